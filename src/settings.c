@@ -1,0 +1,36 @@
+/*
+ * settings.c
+ *	  The extension's configuration parameters.
+ */
+#include "postgres.h"
+
+#include "utils/guc.h"
+#include "utils/plancache.h"
+
+#include "settings.h"
+
+bool		prefetch_scan_enabled = true;
+bool		prefetch_scan_force_lookahead = false;
+
+/* Cached plans were made under the old value. */
+static void
+assign_enabled(bool enabled, void *extra)
+{
+	if (enabled != prefetch_scan_enabled)
+		ResetPlanCache();
+}
+
+void
+settings_init(void)
+{
+	DefineCustomBoolVariable("prefetch_scan.enabled",
+							 "Replaces index scans with scans that look ahead.",
+							 NULL, &prefetch_scan_enabled, true, PGC_USERSET,
+							 GUC_EXPLAIN, NULL, assign_enabled, NULL);
+	DefineCustomBoolVariable("prefetch_scan.debug_force_lookahead",
+							 "Looks ahead from the first row, cached or not.",
+							 "For tests; it makes cached scans slower.",
+							 &prefetch_scan_force_lookahead, false, PGC_USERSET,
+							 GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	MarkGUCPrefixReserved("prefetch_scan");
+}
