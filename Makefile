@@ -1,3 +1,11 @@
+# all, install, installcheck, clean: PGXS, for the server that PG_CONFIG names.
+# The other targets find or fetch a server themselves and install nothing into
+# it.  docs/development.md describes them and their variables.
+
+SCRIPTED_GOALS = test demo bench core-suites lint format dist
+
+ifneq (,$(filter-out $(SCRIPTED_GOALS),$(or $(MAKECMDGOALS),all)))
+
 EXTENSION = prefetch_scan
 MODULE_big = prefetch_scan
 PGFILEDESC = "prefetch_scan - index scans that look ahead"
@@ -5,8 +13,38 @@ OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
 DATA = $(wildcard sql/prefetch_scan--*.sql)
 PG_CPPFLAGS = -Isrc
 
+REGRESS = $(sort $(basename $(notdir $(filter-out $(DATA),$(wildcard sql/*.sql)))))
+REGRESS_OPTS = --load-extension=prefetch_scan
+ISOLATION = $(sort $(basename $(notdir $(wildcard specs/*.spec))))
+ISOLATION_OPTS = --load-extension=prefetch_scan
+TAP_TESTS = 1
+PROVE_FLAGS += -I t/lib
+
 PG_CONFIG ?= pg_config
+SERVER_VERSION := $(shell $(PG_CONFIG) --version)
+ifeq (,$(filter 17% 18%,$(word 2,$(SERVER_VERSION))))
+$(error prefetch_scan needs PostgreSQL 17 or 18, but $(PG_CONFIG) \
+	$(if $(SERVER_VERSION),belongs to $(SERVER_VERSION),did not run). \
+	Name another with "make PG_CONFIG=/path/to/pg_config")
+endif
+
+# JIT has nothing to inline from this library, and bitcode would need clang.
+override with_llvm = no
+
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
+# conda keeps the compiler that built the server beside it.
+export PATH := $(PATH):$(bindir)
+
 $(OBJS): $(wildcard src/*.h src/*/*.h)
+
+endif
+
+.PHONY: $(SCRIPTED_GOALS)
+
+test demo core-suites lint format dist:
+	@scripts/$@
+
+bench:
+	@scripts/with-stage bench/run $(BENCH_ARGS)
