@@ -6,6 +6,7 @@
 
 #include "fmgr.h"
 
+#include "admin/activation.h"
 #include "settings.h"
 
 PG_MODULE_MAGIC;
@@ -14,4 +15,5 @@ void
 _PG_init(void)
 {
 	settings_init();
+	activation_init();
 }

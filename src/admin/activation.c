@@ -1,0 +1,120 @@
+/*
+ * activation.c
+ *	  Whether the loaded library should act in this connection.
+ *
+ * A library cannot be unloaded, so DROP EXTENSION has to switch it off.  One
+ * that was loaded into a database that has the extension acts for as long as
+ * the extension exists.  One that was preloaded, or named in a LOAD where
+ * there is no extension, was asked for in its own right and always acts.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/inval.h"
+#include "utils/plancache.h"
+#include "utils/syscache.h"
+
+#include "admin/activation.h"
+
+#define EXTENSION_NAME "prefetch_scan"
+
+static bool follows_extension;
+static bool is_on = true;
+
+/* Counts, not a flag: a change may arrive during the lookup, or it may fail. */
+static uint64 changes_announced;
+static uint64 changes_seen;
+
+static ProcessUtility_hook_type previous_utility_hook;
+
+static bool
+extension_exists(void)
+{
+	return OidIsValid(get_extension_oid(EXTENSION_NAME, true));
+}
+
+bool
+activation_is_on(void)
+{
+	if (unlikely(changes_seen != changes_announced))
+	{
+		uint64		announced = changes_announced;
+
+		is_on = !follows_extension || extension_exists();
+		changes_seen = announced;
+	}
+	return is_on;
+}
+
+/*
+ * Early releases of 17 announce no changes to pg_extension.  The extension's
+ * event trigger comes and goes with it, so we listen for that instead.
+ */
+static void
+event_triggers_changed(Datum arg, int cache_id, uint32 hash)
+{
+	if (follows_extension)
+	{
+		changes_announced++;
+		ResetPlanCache();
+	}
+}
+
+static void
+switch_on(void)
+{
+	follows_extension = extension_exists();
+	changes_announced++;
+
+	/* Statements that were prepared until now have stock plans. */
+	ResetPlanCache();
+}
+
+static bool
+loads_this_library(const Node *statement)
+{
+	const char *path;
+	const char *separator;
+	const char *name;
+
+	if (!IsA(statement, LoadStmt))
+		return false;
+	path = ((const LoadStmt *) statement)->filename;
+	separator = last_dir_separator(path);
+	name = separator ? separator + 1 : path;
+	return strcmp(name, EXTENSION_NAME) == 0 ||
+		strcmp(name, EXTENSION_NAME DLSUFFIX) == 0;
+}
+
+/* A LOAD after DROP EXTENSION finds us loaded and does not call _PG_init. */
+static void
+notice_repeated_load(PlannedStmt *statement, const char *query_string,
+					 bool read_only_tree, ProcessUtilityContext context,
+					 ParamListInfo params, QueryEnvironment *environment,
+					 DestReceiver *dest, QueryCompletion *completion)
+{
+	bool		loads_us = loads_this_library(statement->utilityStmt);
+
+	previous_utility_hook(statement, query_string, read_only_tree, context,
+						  params, environment, dest, completion);
+	if (loads_us)
+		switch_on();
+}
+
+void
+activation_init(void)
+{
+	/* The preload settings act in the postmaster or during a login's set-up. */
+	if (!IsNormalProcessingMode() || !IsTransactionState())
+		return;
+
+	switch_on();
+	CacheRegisterSyscacheCallback(EVENTTRIGGEROID, event_triggers_changed, 0);
+
+	previous_utility_hook =
+		ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+	ProcessUtility_hook = notice_repeated_load;
+}
