@@ -1,5 +1,23 @@
 \echo Use "CREATE EXTENSION prefetch_scan" to load this file. \quit
 
+CREATE FUNCTION prefetch_scan_compare(
+	query text,
+	cold boolean DEFAULT false,
+	rounds integer DEFAULT 3)
+RETURNS TABLE (
+	prefetch text,
+	median_ms numeric,
+	min_ms numeric,
+	max_ms numeric,
+	speedup numeric,
+	rows bigint,
+	blocks_read bigint,
+	prefetch_nodes integer,
+	results_equal boolean)
+AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE ROWS 2;
+COMMENT ON FUNCTION prefetch_scan_compare(text, boolean, integer)
+	IS 'time a query with prefetch_scan off and on';
+
 CREATE FUNCTION prefetch_scan_stats(
 	OUT scans bigint,
 	OUT lookahead_scans bigint,
@@ -16,8 +34,8 @@ GRANT SELECT ON prefetch_scan_stats TO PUBLIC;
 
 CREATE FUNCTION prefetch_scan_stats_reset() RETURNS timestamptz
 AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL SAFE;
-COMMENT ON FUNCTION prefetch_scan_stats_reset IS 'zero prefetch_scan_stats for this database';
-REVOKE ALL ON FUNCTION prefetch_scan_stats_reset FROM PUBLIC;
+COMMENT ON FUNCTION prefetch_scan_stats_reset() IS 'zero prefetch_scan_stats for this database';
+REVOKE ALL ON FUNCTION prefetch_scan_stats_reset() FROM PUBLIC;
 
 -- Not in C, because a missing library would then refuse every login.  LOAD
 -- needs the owner's rights, but no planning and no name from any schema.
@@ -29,7 +47,7 @@ EXCEPTION WHEN OTHERS THEN
 	RAISE WARNING 'prefetch_scan is not active in this connection: %', SQLERRM
 		USING HINT = 'Install the library again, or run DROP EXTENSION prefetch_scan.';
 END $$;
-REVOKE ALL ON FUNCTION prefetch_scan_login FROM PUBLIC;
+REVOKE ALL ON FUNCTION prefetch_scan_login() FROM PUBLIC;
 
 CREATE EVENT TRIGGER prefetch_scan_login ON login EXECUTE FUNCTION prefetch_scan_login();
 COMMENT ON EVENT TRIGGER prefetch_scan_login IS 'load prefetch_scan into each new connection';
