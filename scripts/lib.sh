@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the scripts share.  Source it first.
+# What the scripts share.
 
 set -euo pipefail
 shopt -s nullglob inherit_errexit
@@ -36,6 +36,7 @@ conda_env() {
 	local prefix=$build/$1
 	shift
 	[[ -e $prefix/.complete ]] && return
+	command -v micromamba >/dev/null || die "install micromamba, which is needed to fetch $*"
 	note "Fetching $* from conda-forge into $prefix"
 	rm -rf "$prefix"
 	quietly micromamba create --yes --prefix "$prefix" \

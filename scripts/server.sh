@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# A temporary installation and a private server in it.  Source lib.sh first.
+# A temporary installation and a private server in it.
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 unprivileged() {
 	"$root/scripts/unprivileged" "$@"
@@ -59,23 +60,33 @@ start_server() {
 		die "the server did not start: $(cat "$work/server.log")"
 }
 
-# A leak is only a warning, and a background process can crash unnoticed.
-server_log_is_clean() {
-	! grep -E 'TRAP:|PANIC:|AddressSanitizer|terminated by signal|WARNING: .*(leak|not closed)' \
-		"$work/server.log"
+# regress_driver regress/pg_regress | isolation/pg_isolation_regress: its path.
+regress_driver() {
+	realpath "$(dirname "$(pg_config --pgxs)")/../test/$1"
 }
 
-# keep_logs NAME: saves logs and results, but no data, in .build/logs/NAME.
-keep_logs() {
-	local logs=$build/logs/$1
+# run_regress_driver DRIVER OUTPUT_DIR ARGUMENT...: shows the differences too.
+run_regress_driver() {
+	unprivileged "$(regress_driver "$1")" --bindir="$(pg_config --bindir)" \
+		--outputdir="$2" "${@:3}" && return
+	head -n 200 "$2/regression.diffs"
+	return 1
+}
+
+# conclude NAME FAILURE...: saves logs and results, but no data, in
+# .build/logs/NAME, and gives the verdict.
+conclude() {
+	local logs=$build/logs/$1 failures=("${@:2}")
+
+	# A leak is only a warning, and a background process can crash unnoticed.
+	if grep -E 'TRAP:|PANIC:|AddressSanitizer|terminated by signal|WARNING: .*(leak|not closed)' server.log; then
+		failures+=("the server's log")
+	fi
+
 	rm -rf "$logs"
 	mkdir -p "$logs"
 	find . \( -name '*.log' -o -name '*.diffs' -o -name 'regress_log_*' -o -path '*/results/*' \) \
 		-type f -exec cp --parents -t "$logs" {} +
-	note "Logs and results are in $logs"
-}
-
-# regress_driver regress/pg_regress | isolation/pg_isolation_regress: its path.
-regress_driver() {
-	realpath "$(dirname "$(pg_config --pgxs)")/../test/$1"
+	((${#failures[@]} == 0)) || die "failed: $(printf '%s; ' "${failures[@]}")see $logs"
+	note "All tests passed"
 }
