@@ -42,7 +42,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 void
 _PG_init(void)
 {
-	next_process_utility =
-		ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+	next_process_utility = ProcessUtility_hook ? ProcessUtility_hook :
+												 standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
 }
