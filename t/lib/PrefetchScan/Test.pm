@@ -26,7 +26,7 @@ our @EXPORT = qw(
   explain_analyze plan_nodes custom_nodes looked_ahead counter log_is_clean
 );
 
-my $helpers_sql = slurp_file(dirname(__FILE__) . '/helpers.sql');
+our $helpers_sql = slurp_file(dirname(__FILE__) . '/helpers.sql');
 
 # Start a server that has the extension and the functions of helpers.sql in
 # the database "postgres".  The planner prefers plain index scans, nothing
