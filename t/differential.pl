@@ -38,9 +38,12 @@ SQL
 # Any other error on stock means that the generator wrote bad SQL.
 my $intended_error = join '|', 'division by zero',
   'more than one row returned', 'cursor can only scan forward',
-  'current transaction is aborted', 'cursor "\w+" (does not exist|is not positioned)',
+  'current transaction is aborted', 'cursor "\w+" (does not exist|does not have|is not positioned)',
   'savepoint "s" does not exist', 'portal "\w+" cannot be run',
-  'can only be used in transaction blocks';
+  'can only be used in transaction blocks', 'no transaction in progress',
+
+  # Rounding can put a polygon nearer than its bounding box.
+  'index returned tuples in wrong order';
 
 # What a sample of the plans must show between them.
 my %plan_features = (
@@ -77,7 +80,7 @@ sub run_sections
 sub extension_run
 {
 	my ($case, $n) = @_;
-	my $count = 'SELECT lookahead_scans FROM prefetch_scan_stats';
+	my $count = 'SELECT test.lookahead_scans()';
 
 	return "\\echo \@\@ $n prepare", @{ $case->{prepare} }, mode_sql($case->{mode}),
 	  "\\echo \@\@ $n before", $count,

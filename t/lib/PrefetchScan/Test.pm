@@ -23,7 +23,8 @@ use Test::More;
 
 our @EXPORT = qw(
   start_node has_extension io_methods set_mode mode_sql evict
-  explain_analyze plan_nodes custom_nodes looked_ahead counter log_is_clean
+  explain_analyze plan_nodes custom_nodes looked_ahead counter
+  lookahead_scans_during log_is_clean
 );
 
 our $helpers_sql = slurp_file(dirname(__FILE__) . '/helpers.sql');
@@ -142,13 +143,24 @@ sub counter
 	return sum0 map { $_->{$property} // 0 } custom_nodes($plan, $kind);
 }
 
+# How many scans looked ahead while the code ran.  This reaches where EXPLAIN
+# cannot, such as cursors, but counts a scan only once it has ended.
+sub lookahead_scans_during
+{
+	my ($session, $code) = @_;
+	my $before = $session->query('SELECT test.lookahead_scans()');
+
+	$code->();
+	return $session->query("SELECT test.lookahead_scans() - $before");
+}
+
 # A test that the server logged no crash and no leaked pin or other resource.
 sub log_is_clean
 {
 	my ($node) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	my @complaints =
-	  grep { /TRAP:|PANIC:|terminated by signal|WARNING:.*(leak|not closed|AIO)/ }
+	  grep { /TRAP:|PANIC:|LOG:.*terminated by signal|WARNING:.*(leak|not closed|AIO)/ }
 	  split /\n/, slurp_file($node->logfile);
 	return is(join("\n", splice @complaints, 0, 10),
 		'', $node->name . ' logged no crash and no leak');

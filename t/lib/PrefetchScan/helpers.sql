@@ -59,3 +59,9 @@ LANGUAGE sql AS $$
 	FROM pg_class c JOIN pg_am am ON am.oid = c.relam
 	WHERE am.amname = 'btree' AND c.relkind = 'i' AND c.relnamespace = 'public'::regnamespace
 $$;
+
+CREATE FUNCTION test.lookahead_scans() RETURNS bigint
+LANGUAGE plpgsql AS $$
+BEGIN
+	RETURN (SELECT lookahead_scans FROM prefetch_scan_stats);
+END $$;
