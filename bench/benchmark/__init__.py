@@ -1,0 +1,1 @@
+"""The benchmark of prefetch_scan; docs/benchmarks.md describes its method."""

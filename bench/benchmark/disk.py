@@ -1,0 +1,36 @@
+"""The storage under the server: the simulated disk, and a device's limit according to fio."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from . import page_cache
+from .commands import output_of
+from .errors import BenchmarkError
+
+SLOWDISK = Path(__file__).parent.parent / "slowdisk" / "slowdisk"
+
+
+@contextmanager
+def slow_disk(folder: Path) -> Iterator[None]:
+    """Mount the 1 ms disk on the folder. Its contents outlive the mount."""
+    if os.geteuid() != 0:
+        raise BenchmarkError("only root can mount the simulated disk; use --disk own")
+    output_of([SLOWDISK, "up", folder])
+    try:
+        page_cache.fill(folder.with_suffix(".img"))  # or the real disk adds to the delay
+        yield
+    finally:
+        output_of([SLOWDISK, "down", folder])
+
+
+@cache
+def random_reads_per_second(file: Path, depth: int) -> float:
+    """Measure 8 kB random reads of the file, past the page cache, `depth` at a time."""
+    job = "--name=limit --readonly --rw=randread --bs=8k --direct=1 --ioengine=libaio"
+    timing = "--time_based --runtime=1 --output-format=json"
+    command = ["fio", *job.split(), *timing.split(), f"--iodepth={depth}", f"--filename={file}"]
+    return float(json.loads(output_of(command))["jobs"][0]["read"]["iops"])

@@ -1,0 +1,1 @@
+"""Each module lists the cases of one suite."""
