@@ -28,9 +28,12 @@ sub evict_sql
 	my ($tables, $page_cache) = @_;
 	my ($heaps, $indexes) = relations_sql(@$tables);
 	my $period = pick(1, 1, 1, 2, 20, 100);
+	my $with_indexes = $page_cache ? 0.1 : 1;	# each file costs a sync
 
 	return sprintf 'SELECT test.evict(%s, %s, %d, %d)',
-	  weighted(3 => $heaps, 4 => "$heaps || $indexes", 1 => $indexes),
+	  chance($with_indexes)
+	  ? weighted(3 => $heaps, 4 => "$heaps || $indexes", 1 => $indexes)
+	  : $heaps,
 	  $page_cache ? 'true' : 'false', between(1, ($period + 1) / 2), $period;
 }
 
@@ -226,7 +229,7 @@ sub random_cache_state
 			5 => [ 'forced', 'evicted', evict_sql(\@tables) ],
 			4 => [ 'default', 'cached', $warm ],
 			3 => [ 'default', 'evicted', evict_sql(\@tables) ],
-			2 => [ 'default', 'cold', evict_sql(\@tables, 1) ])
+			1 => [ 'default', 'cold', evict_sql(\@tables, 1) ])
 	};
 }
 
@@ -239,7 +242,7 @@ sub random_case
 	my %settings = (random_settings(), %{ $case->{settings} // {} });
 	my $isolation =
 	  weighted(5 => 'READ COMMITTED', 2 => 'REPEATABLE READ', 2 => 'SERIALIZABLE');
-	my $begin = join '; ', "BEGIN ISOLATION LEVEL $isolation",
+	my $begin = join '\; ', "BEGIN ISOLATION LEVEL $isolation",
 	  map { "SET LOCAL $_ = $settings{$_}" } sort keys %settings;
 	my ($mode, $cache, @prepare) =
 	  random_cache_state(grep { "@statements" =~ /\b$_->{name}\b/ } @$tables);
