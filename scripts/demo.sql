@@ -18,9 +18,10 @@ CHECKPOINT;
 \echo
 SELECT * FROM prefetch_scan_compare(:'query', cold => true, rounds => 5);
 
-\echo 'The plan, on rows that those runs did not read:'
-\echo
-EXPLAIN (ANALYZE, BUFFERS, COSTS OFF, TIMING OFF)
-	SELECT * FROM orders ORDER BY amount LIMIT 10000;
+-- A cold comparison that reads one row leaves the caches empty again.
+SELECT count(*) FROM prefetch_scan_compare(
+	'SELECT * FROM orders ORDER BY amount LIMIT 1', cold => true, rounds => 1) \gset
+
+EXPLAIN (ANALYZE, BUFFERS, COSTS OFF, TIMING OFF) :query;
 
 \echo 'The gain grows with the disk''s latency.  "make bench" can simulate network storage.'
