@@ -1,0 +1,566 @@
+/*
+ * block_reader.c
+ *	  Reads one relation's blocks ahead of their use.
+ *
+ *	request -> LRU -> window -> sorted run -> sequential detector -> advice
+ *				|								   |
+ *			 repeats							   +-> read stream
+ *
+ * The window holds the blocks that shared buffers lack, in the order of need.
+ * A read starts from its oldest waiting block and takes that block's waiting
+ * neighbours along, in ascending order.  Descending and jittered scans thus
+ * get large reads, while scattered blocks keep their priority.
+ *
+ * Advice keeps the device busy whatever the I/O method, and holds no pins.
+ * The stream combines runs, and does all the work where advice is no use.  It
+ * is never given a hit, so its distance does not decay, and its pins are
+ * dropped as its reads complete: the consumer pins a block when it gets there.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "storage/fd.h"
+#include "storage/smgr.h"
+
+#include "reader/block_reader.h"
+#include "reader/guarded_io.h"
+#include "reader/recent_blocks.h"
+#include "reader/shared_buffers.h"
+
+/* Blocks that may be read beyond twice those used. */
+#define FREE_BLOCKS 4
+
+/* Adjacent ascending blocks after which the kernel reads ahead by itself. */
+#define SEQUENTIAL_STREAK 4
+
+/* An advised run shorter than this is cheaper to read without the stream. */
+#define MIN_STREAMED_RUN 4
+#define MIN_STREAM_PINS 4
+
+#define MIN_WINDOW 64
+#define MAX_WINDOW 4096
+
+/* Anything quicker may have been a copy from the kernel's cache. */
+#define REAL_WAIT_US 50
+
+typedef enum RequestState
+{
+	REQUEST_WAITING,
+	REQUEST_STARTED,
+	REQUEST_DECLINED, /* will be read on demand */
+	REQUEST_RETIRED,
+} RequestState;
+
+typedef struct Request
+{
+	BlockNumber block;
+	uint8		state;
+	bool		in_flight; /* stands for its whole run in the depth */
+	uint64		ticket;	   /* is loaded once this many have arrived */
+} Request;
+
+typedef struct PendingBlock
+{
+	BlockNumber block;
+	uint16		slot; /* in the window */
+	char		status;
+} PendingBlock;
+
+#define SH_PREFIX pending
+#define SH_ELEMENT_TYPE PendingBlock
+#define SH_KEY_TYPE BlockNumber
+#define SH_KEY block
+#define SH_HASH_KEY(table, key) murmurhash32(key)
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+struct BlockReader
+{
+	Relation	  relation;
+	ReadPolicy	 *policy;
+	ReadCounters *counters;
+	WasteLimit	  waste_limit;
+	RecentBlocks  recent;
+
+	/* The window, a ring.  It is allocated at the first miss. */
+	Request		 *window;
+	uint32		  capacity;
+	uint64		  oldest;
+	uint64		  unstarted; /* nothing before this is waiting */
+	uint64		  end;
+	pending_hash *pending; /* keeps all that is in flight out of the stream */
+	BlockNumber	  relation_size;
+
+	int	   depth;
+	int	   in_flight;
+	uint64 started; /* blocks, for the waste limit */
+	uint64 used;
+	uint64 read_on_demand;
+
+	BlockNumber streak_end;
+	uint32		streak_length;
+
+	/* Blocks for the stream, a ring: arrived <= sent <= queued. */
+	GuardedIO	 io;
+	BlockNumber *stream_queue;
+	uint64		 arrived;
+	uint64		 sent;
+	uint64		 queued;
+};
+
+static BlockNumber supply_stream(ReadStream *stream, void *arg,
+								 void *per_buffer_data);
+
+BlockReader *
+block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
+					ReadCounters *counters)
+{
+	BlockReader *reader = palloc_object(BlockReader);
+
+	*reader = (BlockReader){
+		.relation = relation,
+		.policy = policy,
+		.counters = counters,
+		.waste_limit = limit,
+		.capacity = MIN_WINDOW,
+		.io = {relation, CurrentMemoryContext, supply_stream, reader},
+	};
+	recent_blocks_init(&reader->recent);
+	return reader;
+}
+
+static void
+allocate_window(BlockReader *reader)
+{
+	MemoryContext context = reader->io.context;
+	int			  blocks;
+
+	reader->depth = read_depth(reader->relation);
+
+	/* Blocks gather into runs behind the full-sized reads that are in flight. */
+	blocks = 2 * reader->depth * io_combine_limit;
+	reader->capacity =
+		pg_nextpower2_32(Min(Max(blocks, MIN_WINDOW), MAX_WINDOW));
+	reader->window = MemoryContextAlloc(context,
+										sizeof(Request) * reader->capacity);
+	reader->stream_queue =
+		MemoryContextAlloc(context, sizeof(BlockNumber) * reader->capacity);
+	reader->pending = pending_create(context, 32, NULL);
+}
+
+static inline Request *
+request_at(const BlockReader *reader, uint64 position)
+{
+	return &reader->window[position & (reader->capacity - 1)];
+}
+
+static inline Request *
+find_request(const BlockReader *reader, BlockNumber block)
+{
+	PendingBlock *entry;
+
+	if (reader->oldest == reader->end)
+		return NULL;
+	entry = pending_lookup(reader->pending, block);
+	return entry ? &reader->window[entry->slot] : NULL;
+}
+
+/*
+ * How many more blocks may be read early?  A scan that has wasted its allowance
+ * slowly earns a new one by reading on demand.
+ */
+static inline int64
+allowance(const BlockReader *reader)
+{
+	if (reader->waste_limit == LIMITED_BY_CALLER)
+		return MAX_WINDOW;
+	return (int64) (2 * reader->used + reader->read_on_demand / 8 +
+					FREE_BLOCKS - reader->started);
+}
+
+int
+block_reader_pending(const BlockReader *reader)
+{
+	return reader->pending ? (int) reader->pending->members : 0;
+}
+
+/* How many more missing blocks is it useful to announce now? */
+int
+block_reader_room(const BlockReader *reader)
+{
+	int64 useful = 2 * reader->used + 2 * FREE_BLOCKS;
+
+	if (reader->waste_limit == LIMITED_BY_CALLER || useful > reader->capacity)
+		useful = reader->capacity;
+	return (int) (useful - (int64) (reader->end - reader->oldest));
+}
+
+static void
+add_request(BlockReader *reader, BlockNumber block)
+{
+	bool found;
+
+	if (reader->window == NULL)
+		allocate_window(reader);
+
+	/* A corrupt index may point anywhere; that is for the consumer to find. */
+	if (block >= reader->relation_size)
+		reader->relation_size = RelationGetNumberOfBlocks(reader->relation);
+	if (block >= reader->relation_size ||
+		reader->end - reader->oldest == reader->capacity)
+		return;
+
+	pending_insert(reader->pending, block, &found)->slot =
+		reader->end & (reader->capacity - 1);
+	*request_at(reader, reader->end++) = (Request){block, REQUEST_WAITING};
+}
+
+/*
+ * Announces a block.  Returns the buffer that seems to hold it, unpinned, or
+ * InvalidBuffer if it has to be read.
+ */
+Buffer
+block_reader_request(BlockReader *reader, BlockNumber block)
+{
+	Buffer	 buffer = recent_blocks_lookup(&reader->recent, block);
+	ReadMode mode = reader->policy->mode;
+
+	if (buffer != InvalidBuffer &&
+		!shared_buffers_seem_to_hold(buffer, reader->relation, block))
+		buffer = InvalidBuffer;
+	if (buffer != InvalidBuffer || find_request(reader, block))
+	{
+		reader->counters->repeats += mode != READ_ON_DEMAND;
+		return buffer;
+	}
+
+	if (mode != READ_FORCED)
+		buffer = shared_buffers_find(reader->relation, block);
+	if (buffer != InvalidBuffer)
+		recent_blocks_remember(&reader->recent, block, buffer);
+	else if (mode != READ_ON_DEMAND)
+		add_request(reader, block);
+	return buffer;
+}
+
+static inline bool
+is_waiting(const BlockReader *reader, BlockNumber block)
+{
+	const Request *request = find_request(reader, block);
+
+	return request && request->state == REQUEST_WAITING;
+}
+
+/* The sequential detector: does this run prolong an ascending streak? */
+static bool
+continues_streak(BlockReader *reader, BlockNumber first, int length)
+{
+	bool sequential;
+
+	if (first != reader->streak_end)
+		reader->streak_length = 0;
+	sequential = reader->streak_length >= SEQUENTIAL_STREAK;
+	reader->streak_length = Min(reader->streak_length + length,
+								SEQUENTIAL_STREAK);
+	reader->streak_end = first + length;
+	return sequential;
+}
+
+static bool
+gives_advice(const BlockReader *reader)
+{
+	return reader->policy->mode == READ_ADVISED ||
+		   (reader->policy->mode == READ_FORCED &&
+			!(io_direct_flags & IO_DIRECT_DATA));
+}
+
+static bool
+should_stream(const BlockReader *reader, int length, bool sequential)
+{
+	ReadMode mode = reader->policy->mode;
+
+	if (mode == READ_ON_DEMAND ||
+		(mode == READ_ADVISED && length < MIN_STREAMED_RUN && !sequential))
+		return false;
+	return reader->queued - reader->arrived + length <= reader->capacity &&
+		   guarded_io_can_stream(&reader->io, MIN_STREAM_PINS);
+}
+
+/* Starts one read: a waiting block, and as many of its neighbours as fit. */
+static void
+start_run(BlockReader *reader, Request *lead)
+{
+	int			max_length = (int) Min(allowance(reader), io_combine_limit);
+	BlockNumber first = lead->block;
+	int			length = 1;
+	bool		sequential;
+	bool		streamed;
+	bool		advised;
+
+	while (length < max_length && is_waiting(reader, first + length))
+		length++;
+	while (length < max_length && first > 0 && is_waiting(reader, first - 1))
+		first--, length++;
+
+	sequential = continues_streak(reader, first, length);
+	streamed = should_stream(reader, length, sequential);
+	advised = gives_advice(reader) && !(sequential && streamed);
+
+	for (BlockNumber block = first; block < first + length; block++)
+	{
+		Request *request = length == 1 ? lead : find_request(reader, block);
+
+		request->state = streamed || advised ? REQUEST_STARTED :
+											   REQUEST_DECLINED;
+		if (streamed)
+		{
+			reader->stream_queue[reader->queued & (reader->capacity - 1)] =
+				block;
+			request->ticket = ++reader->queued;
+		}
+	}
+	if (lead->state == REQUEST_DECLINED)
+		return;
+
+	if (advised)
+	{
+		smgrprefetch(RelationGetSmgr(reader->relation), MAIN_FORKNUM, first,
+					 length);
+		lead->in_flight = read_policy_note_advice(reader->policy);
+	}
+	else
+	{
+		read_policy_note_unadvised(reader->policy);
+		lead->in_flight = true;
+	}
+
+	reader->started += length;
+	reader->in_flight += lead->in_flight;
+	reader->counters->requested += length;
+	reader->counters->sequential += sequential && !advised ? length : 0;
+	reader->counters->reads++;
+	reader->counters->depth_sum += Min(reader->in_flight,
+									   Max(reader->depth, 1));
+}
+
+static bool
+start_next_run(BlockReader *reader)
+{
+	reader->unstarted = Max(reader->unstarted, reader->oldest);
+	while (reader->unstarted < reader->end &&
+		   request_at(reader, reader->unstarted)->state != REQUEST_WAITING)
+		reader->unstarted++;
+	if (reader->unstarted == reader->end || allowance(reader) <= 0)
+		return false;
+	start_run(reader, request_at(reader, reader->unstarted));
+	return true;
+}
+
+/*
+ * Starts as many reads as the depth allows.  Without advice there is nothing
+ * to do yet: the stream asks for blocks as it has room.
+ */
+void
+block_reader_start(BlockReader *reader)
+{
+	while (gives_advice(reader) && reader->in_flight < reader->depth &&
+		   start_next_run(reader))
+		;
+}
+
+static BlockNumber
+supply_stream(ReadStream *stream, void *arg, void *per_buffer_data)
+{
+	BlockReader *reader = arg;
+
+	if (reader->sent == reader->queued && !gives_advice(reader))
+		start_next_run(reader);
+	if (reader->sent == reader->queued)
+		return InvalidBlockNumber;
+	return reader->stream_queue[reader->sent++ & (reader->capacity - 1)];
+}
+
+/* Runs the stream until the request's block has arrived, or cannot. */
+static void
+drain_stream(BlockReader *reader, const Request *request)
+{
+	while (reader->arrived < request->ticket)
+	{
+		BlockNumber block;
+		Buffer		buffer = InvalidBuffer;
+
+		if (guarded_io_can_stream(&reader->io, 1))
+			buffer = guarded_io_stream_next(&reader->io, &block);
+		if (buffer == InvalidBuffer)
+		{
+			guarded_io_close(&reader->io);
+			reader->arrived = reader->sent = reader->queued;
+			return;
+		}
+		reader->arrived++;
+		recent_blocks_remember(&reader->recent, block, buffer);
+	}
+}
+
+static void
+retire(BlockReader *reader, Request *request, bool used)
+{
+	if (used && request->state == REQUEST_STARTED)
+	{
+		reader->used++;
+		reader->counters->used++;
+	}
+	else if (used)
+		reader->read_on_demand++;
+
+	reader->in_flight -= request->in_flight;
+	request->state = REQUEST_RETIRED;
+	pending_delete(reader->pending, request->block);
+	while (reader->oldest < reader->end &&
+		   request_at(reader, reader->oldest)->state == REQUEST_RETIRED)
+		reader->oldest++;
+}
+
+/* Pins a block that may have been loaded by the stream, or else reads it. */
+static Buffer
+pin_or_read(BlockReader *reader, BlockNumber block, bool guarded)
+{
+	Buffer buffer = recent_blocks_lookup(&reader->recent, block);
+
+	if (shared_buffers_pin_loaded(buffer, reader->relation, block))
+		return buffer;
+	if (!guarded)
+		return ReadBuffer(reader->relation, block);
+	buffer = guarded_io_load(&reader->io, block);
+	return shared_buffers_pin_loaded(buffer, reader->relation, block) ?
+			   buffer :
+			   InvalidBuffer;
+}
+
+static void
+note_elapsed(BlockReader *reader, instr_time start)
+{
+	instr_time elapsed;
+
+	INSTR_TIME_SET_CURRENT(elapsed);
+	INSTR_TIME_SUBTRACT(elapsed, start);
+	if (INSTR_TIME_GET_MICROSEC(elapsed) < REAL_WAIT_US)
+		return;
+	reader->counters->waits++;
+	read_policy_note_wait(reader->policy, INSTR_TIME_GET_MICROSEC(elapsed));
+}
+
+static Buffer
+read_requested(BlockReader *reader, Request *request, bool guarded)
+{
+	BlockNumber block = request->block;
+	instr_time	start;
+	Buffer		buffer;
+
+	if (request->state == REQUEST_WAITING && allowance(reader) > 0)
+		start_run(reader, request);
+
+	INSTR_TIME_SET_CURRENT(start);
+	drain_stream(reader, request);
+	buffer = pin_or_read(reader, block, guarded);
+	note_elapsed(reader, start);
+
+	if (buffer != InvalidBuffer)
+		recent_blocks_remember(&reader->recent, block, buffer);
+	retire(reader, request, true);
+	read_policy_note_miss(reader->policy);
+	block_reader_start(reader);
+	return buffer;
+}
+
+/*
+ * Pins a block that the query needs; a bad one is an error.  The hint is what
+ * block_reader_request() returned, if it was called.
+ */
+Buffer
+block_reader_read(BlockReader *reader, BlockNumber block, Buffer hint)
+{
+	int64  reads_before;
+	Buffer buffer;
+
+	if (hint == InvalidBuffer)
+	{
+		Request *request = find_request(reader, block);
+
+		if (request)
+			return read_requested(reader, request, false);
+		hint = recent_blocks_lookup(&reader->recent, block);
+	}
+	if (hint != InvalidBuffer &&
+		shared_buffers_pin_hit(hint, reader->relation, block))
+		return hint;
+
+	reads_before = pgBufferUsage.shared_blks_read;
+	buffer = ReadBuffer(reader->relation, block);
+	if (pgBufferUsage.shared_blks_read != reads_before)
+	{
+		reader->read_on_demand++;
+		read_policy_note_miss(reader->policy);
+	}
+	return buffer;
+}
+
+/* Pins a block that only serves a hint.  Returns InvalidBuffer if it is bad. */
+Buffer
+block_reader_try_read(BlockReader *reader, BlockNumber block)
+{
+	Request *request = find_request(reader, block);
+
+	if (request)
+		return read_requested(reader, request, true);
+	return pin_or_read(reader, block, true);
+}
+
+/* Makes sure that other code, about to read this block, finds it under way. */
+void
+block_reader_await(BlockReader *reader, BlockNumber block)
+{
+	Request	  *request = find_request(reader, block);
+	instr_time start;
+
+	if (request == NULL)
+		return;
+	if (request->state == REQUEST_WAITING)
+		start_run(reader, request);
+
+	INSTR_TIME_SET_CURRENT(start);
+	drain_stream(reader, request);
+	note_elapsed(reader, start);
+}
+
+/* Forgets a request whose block other code has read, or has passed by. */
+void
+block_reader_retire(BlockReader *reader, BlockNumber block, bool used)
+{
+	Request *request = find_request(reader, block);
+
+	if (request)
+		retire(reader, request, used);
+}
+
+/* Requests and advice stay in force. */
+void
+block_reader_release_pins(BlockReader *reader)
+{
+	guarded_io_close(&reader->io);
+	reader->arrived = reader->sent;
+}
+
+/* Forgets all requests.  What they wasted still counts against the allowance. */
+void
+block_reader_reset(BlockReader *reader)
+{
+	guarded_io_close(&reader->io);
+	reader->arrived = reader->sent = reader->queued;
+	while (reader->oldest < reader->end)
+		retire(reader, request_at(reader, reader->oldest), false);
+	Assert(reader->in_flight == 0);
+}

@@ -1,0 +1,58 @@
+/*
+ * read_policy.h
+ *	  Decides, from what a scan observes, how its missing blocks are read.
+ */
+#ifndef PREFETCH_SCAN_READ_POLICY_H
+#define PREFETCH_SCAN_READ_POLICY_H
+
+#include "portability/instr_time.h"
+#include "utils/relcache.h"
+
+typedef enum ReadMode
+{
+	READ_ON_DEMAND, /* one at a time, as stock does */
+	READ_OFFLOADED, /* the kernel has them: stream, no advice */
+	READ_ADVISED,	/* the device has them: advise, stream runs */
+	READ_DIRECT_IO, /* advice is ignored: stream everything */
+	READ_FORCED,	/* for tests: advise and stream, even hits */
+} ReadMode;
+
+typedef struct ReadPolicy
+{
+	ReadMode mode;
+	Relation relation;
+	bool	 may_offload; /* is READ_OFFLOADED worth a trial here? */
+	uint64	 misses;
+	uint64	 device_reads; /* reads that are known to have left the kernel */
+	int64	 longest_wait_us;
+
+	/* The rest is private. */
+	uint64	   last_check;
+	uint64	   next_check;
+	long	   input_seen;
+	long	   sleeps_seen;
+	bool	   input_is_counted;
+	int		   advice_credit;
+	instr_time epoch_start;
+	int		   epoch_misses;
+	int		   epochs;
+	int		   lost_epochs;
+	double	   on_demand_cost;
+} ReadPolicy;
+
+extern int read_depth(Relation relation);
+
+extern void read_policy_init(ReadPolicy *policy, Relation relation,
+							 bool may_offload);
+extern void read_policy_note_miss(ReadPolicy *policy);
+extern bool read_policy_note_advice(ReadPolicy *policy);
+extern void read_policy_note_unadvised(ReadPolicy *policy);
+extern void read_policy_note_wait(ReadPolicy *policy, int64 microseconds);
+
+static inline bool
+read_policy_looks_ahead(const ReadPolicy *policy)
+{
+	return policy->mode != READ_ON_DEMAND;
+}
+
+#endif

@@ -1,0 +1,71 @@
+/*
+ * shared_buffers.h
+ *	  Finds and pins blocks that are in shared buffers, never starting I/O.
+ */
+#ifndef PREFETCH_SCAN_SHARED_BUFFERS_H
+#define PREFETCH_SCAN_SHARED_BUFFERS_H
+
+#include "executor/instrument.h"
+#include "pgstat.h"
+#include "storage/buf_internals.h"
+#include "utils/rel.h"
+
+#include "compat.h"
+
+/* Where the block is now, if anywhere.  It may be gone by the time it is used. */
+static inline Buffer
+shared_buffers_find(Relation relation, BlockNumber block)
+{
+	BufferTag tag;
+	uint32	  hash;
+	int		  id;
+
+	InitBufferTag(&tag, &relation->rd_locator, MAIN_FORKNUM, block);
+	hash = BufTableHashCode(&tag);
+	LWLockAcquire(BufMappingPartitionLock(hash), LW_SHARED);
+	id = BufTableLookup(&tag, hash);
+	LWLockRelease(BufMappingPartitionLock(hash));
+	return id < 0 ? InvalidBuffer : id + 1;
+}
+
+/* An unlocked look, which is good enough to decide on a prefetch. */
+static inline bool
+shared_buffers_seem_to_hold(Buffer buffer, Relation relation, BlockNumber block)
+{
+	const volatile BufferTag *tag = &GetBufferDescriptor(buffer - 1)->tag;
+
+	return tag->blockNum == block &&
+		   tag->relNumber == relation->rd_locator.relNumber;
+}
+
+/* Pins a block that was just loaded; it has been counted as a read already. */
+static inline bool
+shared_buffers_pin_loaded(Buffer buffer, Relation relation, BlockNumber block)
+{
+	if (buffer == InvalidBuffer ||
+		!ReadRecentBuffer(relation->rd_locator, MAIN_FORKNUM, block, buffer))
+		return false;
+	pgBufferUsage.shared_blks_hit--;
+	return true;
+}
+
+/*
+ * Pins a block without a lookup, leaving the traces that ReadBuffer() would.
+ * ReadRecentBuffer() does not raise the usage count, so it serves only buffers
+ * whose count is at its limit.
+ */
+static inline bool
+shared_buffers_pin_hit(Buffer buffer, Relation relation, BlockNumber block)
+{
+	uint32 state = pg_atomic_read_u32(&GetBufferDescriptor(buffer - 1)->state);
+
+	if (BUF_STATE_GET_USAGECOUNT(state) < BM_MAX_USAGE_COUNT ||
+		!ReadRecentBuffer(relation->rd_locator, MAIN_FORKNUM, block, buffer))
+		return false;
+	pgstat_count_buffer_read(relation);
+	pgstat_count_buffer_hit(relation);
+	count_buffer_hit_in_pg_stat_io();
+	return true;
+}
+
+#endif
