@@ -1,0 +1,36 @@
+/*
+ * queued_tid.h
+ *	  One index entry in the TID queue.
+ */
+#ifndef PREFETCH_SCAN_QUEUED_TID_H
+#define PREFETCH_SCAN_QUEUED_TID_H
+
+#include "storage/buf.h"
+#include "storage/itemptr.h"
+
+typedef struct QueuedTid
+{
+	/* The TID as the index has it: the root of any HOT chain. */
+	BlockNumber	 block;
+	OffsetNumber offset;
+
+	OffsetNumber visible_offset; /* heap_fetch's note of the row's version */
+	Buffer		 hint;			 /* from block_reader_request() */
+	bool		 all_visible;	 /* the visibility map's answer */
+
+	/* Where a B-tree scan had it. */
+	uint16		 item;
+	OffsetNumber index_offset;
+	uint16		 tuple_offset;
+} QueuedTid;
+
+static inline void
+queued_tid_set(QueuedTid *entry, const ItemPointerData *tid)
+{
+	entry->block = ItemPointerGetBlockNumberNoCheck(tid);
+	entry->offset = ItemPointerGetOffsetNumberNoCheck(tid);
+	entry->hint = InvalidBuffer;
+	entry->all_visible = false;
+}
+
+#endif
