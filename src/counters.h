@@ -8,24 +8,24 @@
 /* The work of one block reader. */
 typedef struct ReadCounters
 {
-	uint64		requested;		/* blocks whose read was started early */
-	uint64		used;			/* of those, the ones that were then needed */
-	uint64		repeats;		/* requests that the LRU dropped */
-	uint64		sequential;		/* blocks left to the kernel's read-ahead */
-	uint64		reads;			/* reads started; each covers adjacent blocks */
-	uint64		depth_sum;		/* reads in flight, summed over those starts */
-	uint64		waits;			/* times that a block had not arrived yet */
+	uint64 requested;  /* blocks whose read was started early */
+	uint64 used;	   /* of those, the ones that were then needed */
+	uint64 repeats;	   /* requests that the LRU dropped */
+	uint64 sequential; /* blocks left to the kernel's read-ahead */
+	uint64 reads;	   /* reads started; each covers adjacent blocks */
+	uint64 depth_sum;  /* reads in flight, summed over those starts */
+	uint64 waits;	   /* times that a block had not arrived yet */
 } ReadCounters;
 
 /* Only uint64 sums belong here: counters_add() treats it as an array. */
 typedef struct Counters
 {
-	uint64		scans;			/* executions, rescans included */
-	uint64		lookahead_scans;	/* of those, the ones that looked ahead */
-	uint64		index_searches;
-	uint64		map_checks;		/* reads of the visibility map */
-	uint64		rows_buffered;	/* outer rows that were pulled early */
-	uint64		keys_probed;
+	uint64		 scans;			  /* executions, rescans included */
+	uint64		 lookahead_scans; /* of those, the ones that looked ahead */
+	uint64		 index_searches;
+	uint64		 map_checks;	/* reads of the visibility map */
+	uint64		 rows_buffered; /* outer rows that were pulled early */
+	uint64		 keys_probed;
 	ReadCounters heap;
 	ReadCounters index;
 } Counters;

@@ -7,13 +7,22 @@
 #include "fmgr.h"
 
 #include "admin/activation.h"
+#include "compat.h"
+#include "exec/index_scan.h"
+#include "exec/join_keys.h"
+#include "exec/run.h"
+#include "planner/planner.h"
 #include "settings.h"
 
-PG_MODULE_MAGIC;
+PREFETCH_SCAN_MODULE_MAGIC;
 
 void
 _PG_init(void)
 {
 	settings_init();
 	activation_init();
+	index_scan_init();
+	join_keys_init();
+	run_init();
+	planner_init();
 }

@@ -9,8 +9,8 @@
 
 #include "settings.h"
 
-bool		prefetch_scan_enabled = true;
-bool		prefetch_scan_force_lookahead = false;
+bool prefetch_scan_enabled = true;
+bool prefetch_scan_force_lookahead = false;
 
 /* Cached plans were made under the old value. */
 static void

@@ -1,0 +1,19 @@
+/*
+ * eligibility.h
+ *	  Which index scans are replaced, and why the others are not.
+ */
+#ifndef PREFETCH_SCAN_ELIGIBILITY_H
+#define PREFETCH_SCAN_ELIGIBILITY_H
+
+#include "exec/index_plan.h"
+
+typedef struct Eligibility
+{
+	const char *objection; /* NULL if the scan is to be replaced */
+	IndexKind	kind;	   /* unknown unless table and index are supported */
+	bool		single_row;
+} Eligibility;
+
+extern Eligibility judge_index_scan(const IndexPlan *plan);
+
+#endif
