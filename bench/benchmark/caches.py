@@ -40,7 +40,7 @@ def files_of(session: Session, relation: str) -> list[Path]:
 class Caches:
     def __init__(self, session: Session, state: Cache, relations: Relations) -> None:
         self._session = session
-        self.state = state
+        self._state = state
         self._tables = sorted(relations.tables)
         self._indexes = sorted(relations.indexes)
         self._all = self._tables + self._indexes
@@ -49,35 +49,40 @@ class Caches:
 
     def establish(self) -> None:
         """Load what is to be cached. Running the query does the rest for shared buffers."""
-        if self.state is Cache.COLD:
+        if self._state is Cache.COLD:
             return
-        for file in self._paths(self._indexes if self.state is Cache.COLD_HEAP else self._all):
+        for file in self._paths(self._indexes if self._state is Cache.COLD_HEAP else self._all):
             page_cache.fill(file)
-        if self.state.is_partial:
+        if self._state.is_partial:
             prewarm = "SELECT pg_prewarm(r) FROM unnest(%s::regclass[]) AS r"
             for _ in range(LOADING_PASSES):
                 self._session.execute(prewarm, self._all)
 
     def reset(self) -> None:
         """Undo what the last run did to the caches."""
-        if self.state in (Cache.WARM, Cache.SHARED):
+        if self._state in (Cache.WARM, Cache.SHARED):
             return
-        relations = self._all if self.state in (Cache.COLD, Cache.PAGE_CACHE) else self._tables
+        relations = self._all if self._state in (Cache.COLD, Cache.PAGE_CACHE) else self._tables
         self._evict(relations)
-        if self.state.reaches_device:
+        if self._state.reaches_device:
             for file in self._paths(relations):
                 page_cache.drop(file)
 
     def heap_pages_in_shared_buffers(self) -> int:
         return int(self._session.value(f"SELECT count(*) FROM {HEAP_BUFFERS_OF}", self._tables))
 
+    def heap_pages_in_page_cache(self) -> int:
+        block_size = int(self._session.value("SHOW block_size"))
+        heaps = (self._files[table][0] for table in self._tables)
+        return sum(map(page_cache.cached_bytes, heaps)) // block_size
+
     def _paths(self, relations: Iterable[str]) -> list[Path]:
         return [file for relation in relations for file in self._files[relation]]
 
     def _evict(self, relations: list[str]) -> None:
         each_buffer = "SELECT count(pg_buffercache_evict(bufferid)) FROM"
-        if self.state.is_partial:
-            sql = f"{each_buffer} {HEAP_BUFFERS_OF} AND {COLD_BLOCKS[self.state]}"
+        if self._state.is_partial:
+            sql = f"{each_buffer} {HEAP_BUFFERS_OF} AND {COLD_BLOCKS[self._state]}"
         elif self._evicts_by_relation:
             sql = "SELECT pg_buffercache_evict_relation(r) FROM unnest(%s::regclass[]) AS r"
         else:

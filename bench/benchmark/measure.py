@@ -1,6 +1,7 @@
 """Measures one case: checks its plan and rows, times it, and confirms a poor result."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -25,11 +26,14 @@ OTHER_PLAN: Settings = {
     },
 }
 OTHER_PLAN_MIN_CAP_SECONDS = 0.05
+OTHER_PLAN_SHARE = 0.1  # of the case's time
 
 CONFIRMATION_FACTORS = (2, 4, 8)
 # A run this long is too dear to repeat as a rule, so its observed runs count as its one round.
 DEAR_RUN_SECONDS = 8.0
 INDEX_BOUND_SHARE = 0.5
+CAP_MARGIN = 1.05  # stock is stopped only once it has run long enough to settle the verdict
+IN_FLIGHT_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -100,8 +104,7 @@ class _Measurement:
     def _case_session(self, settings: Settings | None = None) -> Iterator[Session]:
         """A new backend with the case's settings, switched off, its catalog caches filled."""
         with self._server.connect_with_library() as session:
-            cap = _timeout(self._effort.cap_seconds)
-            session.set({**self._case.settings, **cap, **(settings or {})})
+            session.set({**self._case.settings, **(settings or {})})
             for on in (True, False):
                 session.switch(on)
                 plans.explain(session, self._case.timed_sql)
@@ -117,28 +120,26 @@ class _Measurement:
     def _observe(self) -> None:
         """Run each side once, not to time it but to see what it does and what it returns."""
         case, result = self._case, self._result
-        is_profiled = case.target_if_index_bound is not None
         with self._case_session() as session:
-            observer = plans.Observer(session, timing=is_profiled)
+            observer = plans.Observer(session, timing=case.target_if_index_bound is not None)
             client = SessionClient(session, case)
             client.switch(True)
             self._warm_up(client, observer)
             self._caches.reset()
             ours = client.run()
-            if ours == CAPPED:
-                raise CaseFailure("no answer within the time cap")
             our_rows = client.latest_rows()
             result.look_ahead = observer.latest.look_ahead
             result.blocks_read = observer.latest.blocks_read
             result.details += f"\n{observer.latest.describe()}"
 
             client.switch(False)
-            if not (is_profiled and self._profile_stock(client, observer, ours)):
-                client.run()  # on the pages that our run left cached, which saves time
+            client.run()  # on the pages that our run left cached, which saves time
             if client.latest_rows() != our_rows:
                 raise CaseFailure("rows differ")
             if case.timed_sql != case.query.sql:
                 self._compare_summed_rows(session)
+        if case.target_if_index_bound and self._seconds:
+            self._profile_stock(case.target_if_index_bound, ours)
 
     def _warm_up(self, client: SessionClient, observer: plans.Observer) -> None:
         """Bring into shared buffers whatever should be there: the index, or everything."""
@@ -151,20 +152,23 @@ class _Measurement:
                     return
             raise CaseFailure("its pages do not fit into shared_buffers")
 
-    def _profile_stock(self, client: SessionClient, observer: plans.Observer, ours: float) -> bool:
-        """Find the share of stock's time that goes to index scans. Return whether it finished."""
+    def _profile_stock(self, target: float, ours: float) -> None:
+        """Find the share of stock's time that goes to index scans, which decides the target."""
         result = self._result
-        self._caches.reset()
-        stock = client.run()
+        cap = max(self._effort.cap_seconds, ours * target * CAP_MARGIN)
+        with self._case_session(_timeout(cap)) as session:
+            observer = plans.Observer(session, timing=True)
+            self._caches.reset()
+            stock = SessionClient(session, self._case).run()
         if stock != CAPPED:
             result.index_scan_share = observer.latest.index_scan_share
-        # Reading whole tables in order takes nothing like the cap.
+        # A run that was stopped is far longer than one that reads its tables in order.
         is_index_bound = stock == CAPPED or observer.latest.index_scan_share > INDEX_BOUND_SHARE
-        if is_index_bound and self._server.has_slow_disk and self._case.target_if_index_bound:
-            result.target = self._case.target_if_index_bound
+        if is_index_bound and self._server.has_slow_disk:
+            result.target = target
         if stock > DEAR_RUN_SECONDS:
-            result.rounds.add(stock, ours, self._effort.cap_seconds)
-        return stock != CAPPED
+            result.rounds.add(min(stock, cap), ours)
+            result.rounds.capped = stock == CAPPED
 
     def _compare_summed_rows(self, session: Session) -> None:
         """A sum is blind to order, so hash the rows beneath it in the order that they come."""
@@ -186,7 +190,12 @@ class _Measurement:
                 client.switch(on)
                 self._caches.reset()
                 client.run()
-                counts.append(self._caches.heap_pages_in_shared_buffers())
+                pages = self._caches.heap_pages_in_shared_buffers()
+                # Advice reads past shared buffers. In key order, so does the kernel by itself.
+                if self._case.random_reads:
+                    time.sleep(IN_FLIGHT_SECONDS)
+                    pages = max(pages, self._caches.heap_pages_in_page_cache())
+                counts.append(pages)
         self._result.heap_pages = counts[0], counts[1]
 
     def _measure_device(self) -> None:
@@ -215,15 +224,13 @@ class _Measurement:
             if case.cache is Cache.SHARED:
                 client.switch(False)
                 client.run()  # a new backend has yet to map the shared buffers
-            rounds.play(
-                client, self._caches, seconds, self._effort.cap_seconds, self._result.rounds
-            )
+            rounds.play(client, self._caches, seconds, self._result.rounds)
 
     def _confirm(self) -> None:
         """Add rounds to a poor result, in new backends, for as long as it might be noise."""
         result = self._result
         for factor in CONFIRMATION_FACTORS:
-            if not result.is_too_slow or result.rounds.capped:
+            if not result.is_too_slow:
                 return
             self._time(self._seconds * factor)
             is_dear = max(result.rounds.stock) > DEAR_RUN_SECONDS
@@ -238,6 +245,6 @@ class _Measurement:
             caches = Caches(self._session, self._case.cache, relations)
             client = SessionClient(session, self._case)
             session.set(_timeout(cap))
-            seconds = rounds.take_turn(client, caches, self._seconds / rounds.DEVICE_TURNS)
+            seconds = rounds.take_turn(client, caches, self._seconds * OTHER_PLAN_SHARE)
         result.other_plan_capped = seconds == CAPPED
         result.other_plan_seconds = min(seconds, cap)

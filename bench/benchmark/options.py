@@ -98,7 +98,7 @@ def parse() -> argparse.Namespace:
         type=_positive,
         default=60.0,
         metavar="SECONDS",
-        help="give up on a run after so long (default: 60)",
+        help="stop stock's cold TPC-H run then, if the target is met already (default: 60)",
     )
     add("-v", "--verbose", action="store_true", help="print each query, its plan and counters")
 

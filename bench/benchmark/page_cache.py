@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from .commands import output_of
+
 # The kernel cuts a longer request for read-ahead down to the device's limit.
 ADVICE_BYTES = 128 * 1024
 
@@ -22,6 +24,10 @@ def fill(path: Path) -> None:
                 os.posix_fadvise(file.fileno(), offset, ADVICE_BYTES, os.POSIX_FADV_WILLNEED)
             while start < end:
                 start += os.sendfile(nowhere.fileno(), file.fileno(), start, end - start)
+
+
+def cached_bytes(path: Path) -> int:
+    return int(output_of(["fincore", "--bytes", "--noheadings", "--output=RES", path]))
 
 
 def _extents(descriptor: int) -> Iterator[tuple[int, int]]:

@@ -28,6 +28,10 @@ def speed_up(result: Result) -> str:
     return ("at least " if result.rounds.capped else "") + f"{_figure(result.rounds.speed_up)}x"
 
 
+def _interval(result: Result) -> str:
+    return " to ".join(map(_figure, result.rounds.interval)) if len(result.rounds.ours) > 1 else ""
+
+
 def _target(result: Result) -> str:
     if result.allowed_heap_pages is not None:
         return f"{result.allowed_heap_pages} pages"
@@ -52,7 +56,7 @@ COLUMNS: dict[str, Callable[[Result], str]] = {
     "stock pages": lambda r: str(r.heap_pages[0]) if r.heap_pages else "",
     "our pages": lambda r: str(r.heap_pages[1]) if r.heap_pages else "",
     "speed-up": _if_timed(speed_up),
-    "interval": _if_timed(lambda r: " to ".join(map(_figure, r.rounds.interval))),
+    "interval": _if_timed(_interval),
     "rounds": _if_timed(lambda r: str(len(r.rounds.ours))),
     "look-ahead": lambda r: r.look_ahead,
     "target": _target,

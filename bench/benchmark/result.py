@@ -62,6 +62,4 @@ class Result:
             return "met" if self.heap_pages[1] <= self.allowed_heap_pages else "MISSED"
         if not self.is_timed:
             return "checked"
-        if self.is_too_slow:
-            return "UNDECIDED" if self.rounds.capped else "MISSED"
-        return "met"
+        return "MISSED" if self.is_too_slow else "met"

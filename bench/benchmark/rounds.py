@@ -6,28 +6,27 @@ import time
 from dataclasses import dataclass, field
 
 from .caches import Caches
-from .clients import CAPPED, Client
+from .clients import Client
 
 # Short turns, so that a disturbance of the machine meets both sides alike.
 TURN_SECONDS = 0.002
-# The device dominates, and is steady; the faster side gets several runs in the slower one's time.
-DEVICE_TURNS = 12
+# A side that is many times faster gets several runs: its turn is this share of stock's run.
+TURN_SHARE = 0.25
 # After a switch, a run as short as this would be distorted by the planning that the switch causes.
 SHORT_RUN_SECONDS = 0.005
 # A round as long as this averages out enough to stand alone.
-LONG_ROUND_SECONDS = 3.0
+LONG_ROUND_SECONDS = 2.0
 
 
 @dataclass
 class Rounds:
     stock: list[float] = field(default_factory=list)
     ours: list[float] = field(default_factory=list)
-    capped: bool = False  # some times of stock's are only lower bounds
+    capped: bool = False  # stock was stopped, so its time is a lower bound
 
-    def add(self, stock: float, ours: float, cap: float) -> None:
-        self.capped |= stock == CAPPED
-        self.stock.append(min(stock, cap))
-        self.ours.append(min(ours, cap))
+    def add(self, stock: float, ours: float) -> None:
+        self.stock.append(stock)
+        self.ours.append(ours)
 
     @property
     def ratios(self) -> list[float]:
@@ -61,17 +60,19 @@ def take_turn(client: Client, caches: Caches, seconds: float) -> float:
     return statistics.median(times)
 
 
-def play(client: Client, caches: Caches, seconds: float, cap: float, rounds: Rounds) -> None:
+def play(client: Client, caches: Caches, seconds: float, rounds: Rounds) -> None:
     """Add rounds for about so many seconds."""
-    turn = seconds / DEVICE_TURNS if caches.state.reaches_device else TURN_SECONDS
+    turn = TURN_SECONDS
     start = time.perf_counter()
     played = 0
     while True:
         times = {}
-        for on in (False, True) if len(rounds.ours) % 2 else (True, False):
+        for on in (True, False) if played % 2 else (False, True):
             client.switch(on)
             times[on] = take_turn(client, caches, turn)
-        rounds.add(times[False], times[True], cap)
+            if played == 0 and not on:
+                turn = max(turn, times[on] * TURN_SHARE)
+        rounds.add(times[False], times[True])
         played += 1
         spent = time.perf_counter() - start
         has_enough = played >= 2 or spent > LONG_ROUND_SECONDS

@@ -17,7 +17,7 @@ Rows = list[tuple[bytes | None, ...]]
 class Session:
     def __init__(self, conninfo: str) -> None:
         self.connection = psycopg.connect(conninfo, autocommit=True, prepare_threshold=None)
-        self.set({"search_path": f"{SCHEMA}, public"})
+        self.set({"search_path": f"{SCHEMA}, public", "statement_timeout": "0"})
 
     def __enter__(self) -> "Session":
         return self

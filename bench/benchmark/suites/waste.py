@@ -22,5 +22,5 @@ def cases() -> Iterator[Case]:
             )
             label = f"{layout.name} {'down' if descending else 'up'}"
             label += f"{' filtered' if keep else ''} LIMIT {limit}"
-            case = Case(label, query, Cache.COLD_HEAP, seconds=0)
+            case = Case(label, query, Cache.COLD_HEAP, seconds=0, random_reads=layout is RANDOM)
             yield replace(case, waste_bound=TWICE_PLUS_FOUR if keep else NONE_TO_SPARE)
