@@ -13,12 +13,19 @@ my $node = start_node('main', 'shared_buffers = 16MB', 'max_locks_per_transactio
 	'enable_hashjoin = off', 'enable_mergejoin = off', 'enable_memoize = off');
 my $session = PrefetchScan::Session->new($node);
 
+sub relations_sql
+{
+	my ($table) = @_;
+	my $heaps = "'{$table, ${table}_inner}'";
+	return "$heaps || test.indexes($heaps)";
+}
+
 # The pins after each move.  A checkpoint or the background writer may hold one
 # for a moment, so look twice.
 sub pins_of_cursor
 {
 	my ($table, $declaration, @moves) = @_;
-	my $pinned = "test.pinned('$table'::regclass || test.indexes('{$table}'))";
+	my $pinned = "test.pinned(@{[ relations_sql($table) ]})";
 
 	$session->query("BEGIN; DECLARE c $declaration");
 	my @pins = map { $session->query("MOVE $_ FROM c; SELECT least($pinned, $pinned)") } @moves;
@@ -41,7 +48,7 @@ sub check_idle_cursor
 		my @ours;
 
 		set_mode($session, $mode);
-		$session->query("SELECT test.evict('$table'::regclass || test.indexes('{$table}'), true)")
+		$session->query("SELECT test.evict(@{[ relations_sql($table) ]}, true)")
 		  if $cache eq 'cold';
 		my $looked_ahead = lookahead_scans_during($session, sub { @ours = pins_of_cursor(@cursor) });
 
@@ -56,16 +63,20 @@ sub check_idle_cursors
 {
 	for my $table (qw(logged unlogged))
 	{
+		my $persistence = $table eq 'unlogged' ? 'UNLOGGED' : '';
+
 		# Half of the pages end up all-visible.
 		$session->query(<<~SQL);
-			CREATE @{[ $table eq 'unlogged' ? 'UNLOGGED' : '' ]} TABLE $table (id int, ref int, v int, pad text);
+			CREATE $persistence TABLE $table (id int, ref int, v int, pad text);
 			INSERT INTO $table SELECT g, abs(hashint4(-g) % 10000), 0, repeat('x', 300)
 				FROM generate_series(1, 10000) g ORDER BY hashint4(g);
 			CREATE UNIQUE INDEX ON $table (id);
 			CREATE INDEX ON $table USING hash ((id % 10));
 			CREATE INDEX ON $table USING gist (point(id, ref));
 			VACUUM ANALYZE $table;
-			DELETE FROM $table WHERE id % 30 = 0
+			DELETE FROM $table WHERE id % 30 = 0;
+			CREATE $persistence TABLE ${table}_inner AS TABLE $table;
+			CREATE UNIQUE INDEX ON ${table}_inner (id)
 			SQL
 
 		my %queries = (
@@ -74,7 +85,7 @@ sub check_idle_cursors
 			'index-only' => "SELECT id FROM $table ORDER BY id",
 			'hash' => "SELECT * FROM $table WHERE id % 10 = 1",
 			'nearest first' => "SELECT * FROM $table ORDER BY point(id, ref) <-> '(0, 0)'",
-			'join' => "SELECT x.v, y.v FROM $table x LEFT JOIN $table y ON y.id = x.ref ORDER BY x.id");
+			'join' => "SELECT x.v, y.v FROM $table x LEFT JOIN ${table}_inner y ON y.id = x.ref ORDER BY x.id");
 
 		for my $name (sort keys %queries)
 		{
@@ -100,10 +111,15 @@ sub memory_peaks
 sub check_memory
 {
 	my $rescans = $rows / 10;
+
+	# Where all blocks are known already, the queue takes tens of thousands of
+	# rows to grow to its limit.  So keep even a small table larger than the pool.
+	my $fillfactor = $rows < 2_000_000 ? 10 : 100;
 	$session->query(<<~SQL);
 		CREATE FUNCTION test.memory(unused int) RETURNS bigint LANGUAGE sql STABLE
 			AS 'SELECT sum(total_bytes) / 1024 FROM pg_backend_memory_contexts';
-		CREATE TABLE big AS SELECT (g * 7919 % $rows)::int id, (g * 104729 % $rows)::int v
+		CREATE TABLE big WITH (fillfactor = $fillfactor) AS
+			SELECT (g * 7919 % $rows)::int id, (g * 104729 % $rows)::int v
 			FROM generate_series(1::bigint, $rows) g;
 		CREATE INDEX ON big (id);
 		ANALYZE big

@@ -83,6 +83,9 @@ sub cursor_case
 		push @sql, 'SAVEPOINT s', "FETCH 30 FROM $name", 'ROLLBACK TO s'
 		  if chance(0.05);
 	}
+
+	# Only a scan that is closed reports its counters; ROLLBACK just drops it.
+	push @sql, 'CLOSE ALL' if chance(0.8);
 	return { sql => \@sql, cleanup => ['CLOSE ALL'] };
 }
 
@@ -120,7 +123,7 @@ sub writing_cursor_case
 			"DELETE FROM $name")
 		  . " WHERE $rows";
 	}
-	return { sql => [ @sql, checksum_sql($table) ], writes => 1 };
+	return { sql => [ @sql, 'CLOSE one', checksum_sql($table) ], writes => 1 };
 }
 
 sub dml_case
