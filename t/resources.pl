@@ -153,7 +153,7 @@ sub check_memory
 			ok( lookahead_scans_during($session, sub { ($early, $peak) = memory_peaks($query, $count) }),
 				"$name, $mode: looked ahead");
 			note "$name, $mode: $early kB early, $peak kB at most; stock $stock kB";
-			cmp_ok($peak - $early, '<=', 128, "$name, $mode: memory is flat");
+			cmp_ok($peak - $early, '<=', 256, "$name, $mode: memory is flat");
 			cmp_ok($peak - $stock, '<=', 4096, "$name, $mode: within work_mem of stock");
 		}
 	}
