@@ -20,6 +20,8 @@ CURSORS = {Route.CURSOR: (b"NO SCROLL", 100), Route.SCROLL_CURSOR: (b"SCROLL", 1
 
 
 class Client(Protocol):
+    keeps_its_backend: bool
+
     def switch(self, on: bool) -> None: ...
 
     def run(self) -> float:
@@ -28,6 +30,8 @@ class Client(Protocol):
 
 class SessionClient:
     """Both sides use one backend, so that neither gains from where a process happens to sit."""
+
+    keeps_its_backend = True
 
     def __init__(self, session: Session, case: Case) -> None:
         self._session = session
@@ -75,6 +79,8 @@ class SessionClient:
 
 class PgbenchClient:
     """Every run has new connections, and on stock's side they do not load the library at all."""
+
+    keeps_its_backend = False
 
     def __init__(self, server: Server, case: Case, load: Pgbench) -> None:
         self._load = load

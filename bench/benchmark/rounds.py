@@ -53,7 +53,7 @@ def take_turn(client: Client, caches: Caches, seconds: float) -> float:
 
     start = time.perf_counter()
     times = [run()]
-    if time.perf_counter() - start < SHORT_RUN_SECONDS:
+    if client.keeps_its_backend and times[0] < SHORT_RUN_SECONDS:
         times = [run()]
     while time.perf_counter() - start < seconds:
         times.append(run())
