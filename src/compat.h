@@ -58,6 +58,19 @@ evict_unpinned_buffer(Buffer buffer)
 	EvictUnpinnedBuffer(buffer, &flushed);
 }
 
+/* EXPLAIN calls a CustomScan disabled unless its custom_plans account for the count. */
+static inline void
+attribute_disabled_nodes_to_input(CustomScan *node)
+{
+	Result *placeholder;
+
+	if (node->scan.plan.disabled_nodes == 0)
+		return;
+	placeholder = makeNode(Result);
+	placeholder->plan.disabled_nodes = node->scan.plan.disabled_nodes;
+	node->custom_plans = list_make1(placeholder);
+}
+
 /* Returns the hook that it replaced. */
 static inline explain_per_node_hook_type
 hook_explain_per_node(explain_per_node_hook_type hook)
@@ -108,6 +121,7 @@ spare_pins(void)
 #define count_buffer_hit_in_pg_stat_io() \
 	pgstat_count_io_op(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_HIT)
 #define evict_unpinned_buffer EvictUnpinnedBuffer
+#define attribute_disabled_nodes_to_input(node) ((void) 0)
 
 /* Exported, but declared in no header. */
 extern PGDLLIMPORT bool ignore_checksum_failure;

@@ -11,7 +11,7 @@ typedef struct ReadCounters
 	uint64 requested;  /* blocks whose read was started early */
 	uint64 used;	   /* of those, the ones that were then needed */
 	uint64 repeats;	   /* requests that the LRU dropped */
-	uint64 sequential; /* blocks left to the kernel's read-ahead */
+	uint64 sequential; /* blocks that prolonged an ascending streak */
 	uint64 reads;	   /* reads started; each covers adjacent blocks */
 	uint64 depth_sum;  /* reads in flight, summed over those starts */
 	uint64 waits;	   /* times that a block had not arrived yet */

@@ -72,7 +72,7 @@ survey_expression(Node *node, Survey *survey)
 		case T_RowExpr:
 		case T_NullTest:
 		case T_BooleanTest:
-		case T_SQLValueFunction:
+
 		case T_FuncExpr:
 		case T_OpExpr:
 		case T_DistinctExpr:

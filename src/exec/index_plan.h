@@ -13,6 +13,7 @@ typedef struct IndexPlan
 {
 	Oid			  index;
 	bool		  index_only;
+	bool		  parallel; /* shared among processes */
 	ScanDirection direction;
 	List		 *keys;	   /* in terms of the index's columns */
 	List		 *recheck; /* the same in terms of the scan's rows */

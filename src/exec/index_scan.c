@@ -9,9 +9,12 @@
 
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_proc_d.h"
 #include "catalog/pg_type_d.h"
 #include "executor/nodeIndexscan.h"
 #include "storage/predicate.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
@@ -198,11 +201,9 @@ widen_names(ScanNode *node, TupleTableSlot *slot)
 	}
 }
 
-static inline void
-store_index_columns(ScanNode *node, IndexScanDesc report)
+static pg_noinline void
+deform_any_tuple(ScanNode *node, IndexScanDesc report, TupleTableSlot *slot)
 {
-	TupleTableSlot *slot = SCAN_STATE(node)->ss_ScanTupleSlot;
-
 	ExecClearTuple(slot);
 	if (report->xs_hitup)
 		heap_deform_tuple(report->xs_hitup, report->xs_hitupdesc,
@@ -215,10 +216,31 @@ store_index_columns(ScanNode *node, IndexScanDesc report)
 			widen_names(node, slot);
 	}
 	ExecStoreVirtualTuple(slot);
+	slot->tts_tableOid = RelationGetRelid(report->heapRelation);
+}
+
+static pg_attribute_always_inline void
+store_index_columns(ScanNode *node, IndexScanDesc report)
+{
+	TupleTableSlot *slot = SCAN_STATE(node)->ss_ScanTupleSlot;
+
+	/* Fixed-width columns can simply overwrite the previous row's. */
+	if (report->xs_hitup ||
+		(report->xs_itup->t_info & (INDEX_NULL_MASK | INDEX_VAR_MASK)) ||
+		(slot->tts_flags & (TTS_FLAG_EMPTY | TTS_FLAG_SHOULDFREE)))
+		deform_any_tuple(node, report, slot);
+	else
+	{
+		for (int column = 0; column < slot->tts_nvalid; column++)
+			slot->tts_values[column] =
+				index_getattr(report->xs_itup, column + 1, report->xs_itupdesc,
+							  &slot->tts_isnull[column]);
+	}
 
 	/* WHERE CURRENT OF looks for the row's address here. */
-	slot->tts_tid = report->xs_heaptid;
-	slot->tts_tableOid = RelationGetRelid(report->heapRelation);
+	ItemPointerSet(&slot->tts_tid,
+				   ItemPointerGetBlockNumberNoCheck(&report->xs_heaptid),
+				   ItemPointerGetOffsetNumberNoCheck(&report->xs_heaptid));
 }
 
 static pg_noinline void
@@ -242,7 +264,8 @@ next_match(ScanNode *node, bool index_only)
 
 	if (unlikely(!node->running))
 		begin_execution(node);
-	while ((report = row_source_next(&node->source, direction)) != NULL)
+	while ((report = row_source_next(&node->source, direction, index_only)) !=
+		   NULL)
 	{
 		if (index_only)
 			store_index_columns(node, report);
@@ -261,7 +284,7 @@ next_heap_match(ScanState *state)
 	return next_match((ScanNode *) state, false);
 }
 
-static inline TupleTableSlot *
+static pg_attribute_always_inline TupleTableSlot *
 next_heap_row(ScanState *state)
 {
 	ScanNode *node = (ScanNode *) state;
@@ -272,7 +295,7 @@ next_heap_row(ScanState *state)
 									 ExecClearTuple(state->ss_ScanTupleSlot);
 }
 
-static inline TupleTableSlot *
+static pg_attribute_always_inline TupleTableSlot *
 next_index_row(ScanState *state)
 {
 	ScanNode	 *node = (ScanNode *) state;
@@ -327,6 +350,30 @@ prepare_index_only(ScanNode *node, EState *estate)
 	}
 }
 
+/*
+ * A B-tree never asks for a recheck, and not compiling one pays for our own
+ * start-up.  But compiling also checks the right to call each function.
+ */
+static bool
+compiles_silently(const List *conditions)
+{
+	if (object_access_hook)
+		return false;
+	foreach_ptr(OpExpr, condition, conditions)
+	{
+		Node *column = IsA(condition, OpExpr) ? linitial(condition->args) :
+												NULL;
+
+		if (column && IsA(column, RelabelType))
+			column = (Node *) ((RelabelType *) column)->arg;
+		if (column == NULL || !IsA(column, Var) ||
+			object_aclcheck(ProcedureRelationId, condition->opfuncid,
+							GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
+			return false;
+	}
+	return true;
+}
+
 static void
 begin_scan(CustomScanState *css, EState *estate, int flags)
 {
@@ -346,7 +393,10 @@ begin_scan(CustomScanState *css, EState *estate, int flags)
 	state->ExecProcNode = node->plan.index_only ? exec_index_only_scan :
 												  exec_plain_scan;
 
-	node->recheck = ExecInitQual(node->plan.recheck, state);
+	if (node->source.kind != INDEX_KIND_BTREE || estate->es_epq_active ||
+		(flags & EXEC_FLAG_EXPLAIN_ONLY) ||
+		!compiles_silently(node->plan.recheck))
+		node->recheck = ExecInitQual(node->plan.recheck, state);
 	if (node->plan.orderings != NIL)
 		node->reorder = reorder_create(&css->ss, &node->plan);
 	if (flags & EXEC_FLAG_EXPLAIN_ONLY)
@@ -444,7 +494,7 @@ estimate_shared(CustomScanState *css, ParallelContext *parallel)
 	ScanNode *node = (ScanNode *) css;
 	Size	  size = worker_counters_size(css, parallel);
 
-	if (node->base.plan->parallel_aware)
+	if (node->plan.parallel)
 		size += parallel_index_scan_size(node->index, node->key_count,
 										 node->ordering_count,
 										 css->ss.ps.state->es_snapshot);
@@ -457,7 +507,7 @@ initialize_shared(CustomScanState *css, ParallelContext *parallel, void *shared)
 	ScanNode *node = (ScanNode *) css;
 
 	worker_counters_share(css, parallel, shared);
-	if (!node->base.plan->parallel_aware)
+	if (!node->plan.parallel)
 		return;
 	init_parallel_index_scan(css->ss.ss_currentRelation, node->index,
 							 css->ss.ps.state->es_snapshot,
@@ -471,7 +521,7 @@ reinitialize_shared(CustomScanState *css, ParallelContext *parallel,
 {
 	ScanNode *node = (ScanNode *) css;
 
-	if (node->base.plan->parallel_aware)
+	if (node->plan.parallel)
 		index_parallelrescan(node->source.scan);
 }
 
@@ -481,7 +531,7 @@ attach_worker(CustomScanState *css, shm_toc *toc, void *shared)
 	ScanNode *node = (ScanNode *) css;
 
 	worker_counters_attach(css, toc, shared);
-	if (node->base.plan->parallel_aware)
+	if (node->plan.parallel)
 		open_index_scan(node, worker_counters_end_of(shared));
 }
 

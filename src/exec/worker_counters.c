@@ -4,7 +4,8 @@
  *
  * Core gives shared memory only to a CustomScan that is parallel-aware.  So
  * while an instrumented parallel query runs, our other nodes point to a copy of
- * their plan that claims to be.  EXPLAIN sees the real plan again.
+ * their plan that claims to be.  EXPLAIN sees the real plan again.  A worker
+ * may be sent the copy, so the flag says nothing about how a node scans.
  *
  * Workers may outlast the leader's shutdown call, so the leader collects when
  * it detaches from the segment, by which time they have exited.

@@ -159,13 +159,40 @@ held_leaf_mark_dead(HeldLeaf *leaf, const QueuedTid *entry)
 	add_dead_item(leaf, item);
 }
 
-/* Pins a logged leaf again, if it has not changed. */
+static bool
+page_has_item(Page page, const BTScanPosItem *item)
+{
+	IndexTuple tuple;
+
+	if (item->indexOffset < P_FIRSTDATAKEY(BTPageGetOpaque(page)) ||
+		item->indexOffset > PageGetMaxOffsetNumber(page))
+		return false;
+	tuple = (IndexTuple) PageGetItem(page,
+									 PageGetItemId(page, item->indexOffset));
+	for (int i = 0;
+		 i < (BTreeTupleIsPosting(tuple) ? BTreeTupleGetNPosting(tuple) : 1);
+		 i++)
+	{
+		if (ItemPointerEquals(BTreeTupleGetHeapTID(tuple) + i,
+							  unconstify(ItemPointerData *, &item->heapTid)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Pins a logged leaf again, if it has not changed.  A pin protects only entries
+ * that are on the page, and one may have left it before the LSN was noted.
+ */
 static Buffer
 pin_unchanged_leaf(const HeldLeaf *leaf, Relation index)
 {
 	Buffer buffer = _bt_getbuf(index, leaf->block, BT_READ);
+	bool   intact = BufferGetLSNAtomic(buffer) == leaf->lsn;
 
-	if (BufferGetLSNAtomic(buffer) != leaf->lsn)
+	for (int i = 0; intact && i < leaf->dead_count; i++)
+		intact = page_has_item(BufferGetPage(buffer), &leaf->dead[i]);
+	if (!intact)
 	{
 		_bt_relbuf(index, buffer);
 		return InvalidBuffer;

@@ -15,8 +15,8 @@
 #include "reader/shared_buffers.h"
 
 /* How many entries ahead the CPU is told of a line pointer, and of its tuple. */
-#define LINE_DISTANCE 8
-#define TUPLE_DISTANCE 4
+#define LINE_DISTANCE 14
+#define TUPLE_DISTANCE 5
 
 void
 heap_fetch_init(HeapFetch *fetch, TidQueue *queue, BlockReader *reader,

@@ -35,7 +35,7 @@ heap_fetch_is_on_page(const HeapFetch *fetch, const QueuedTid *entry)
 
 /* Does for the entry just consumed what index_fetch_heap() would, on its page. */
 static inline bool
-heap_fetch_row(HeapFetch *fetch, QueuedTid *entry)
+heap_fetch_row(HeapFetch *fetch, QueuedTid *entry, IndexScanDesc report)
 {
 	IndexScanDesc scan = fetch->queue->scan;
 	OffsetNumber  offset = entry->visible_offset;
@@ -60,6 +60,7 @@ heap_fetch_row(HeapFetch *fetch, QueuedTid *entry)
 		ItemPointerSet(&tuple->t_self, entry->block, offset);
 		ExecStoreBufferHeapTuple(tuple, fetch->slot, *fetch->pin);
 	}
+	ItemPointerSetOffsetNumber(&report->xs_heaptid, offset);
 	pgstat_count_heap_fetch(scan->indexRelation);
 	return true;
 }

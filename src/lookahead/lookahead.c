@@ -21,6 +21,9 @@
 
 #define MAX_QUEUED 32768
 
+#define SPARSE_SAMPLE 8
+#define MIN_ENTRIES_PER_LEAF 6
+
 #define PATIENCE_PER_MISS 2048
 #define PATIENCE_PER_LOOKUP 3
 #define MAX_PATIENCE 32768
@@ -58,15 +61,24 @@ lookahead_is_reading(const Lookahead *lookahead)
 			leaf_hints_active(lookahead->queue.leaf_hints));
 }
 
+/* As for a scattered list: too few entries at a time to fill the pipeline. */
+static inline bool
+has_sparse_leaves(const TidQueue *queue)
+{
+	return queue->leaves_read >= SPARSE_SAMPLE &&
+		   queue->head - queue->start <
+			   MIN_ENTRIES_PER_LEAF * queue->leaves_read;
+}
+
 /* Would the scan be better off by itself? */
 bool
 lookahead_is_idle(const Lookahead *lookahead)
 {
 	const TidQueue *queue = &lookahead->queue;
 
-	return !lookahead->helps_when_cached && queue->head == queue->tail &&
-		   !queue->ended && !reaches_far(lookahead) &&
-		   !lookahead_is_reading(lookahead);
+	return queue->head == queue->tail && !queue->ended &&
+		   (!lookahead->helps_when_cached || has_sparse_leaves(queue)) &&
+		   !reaches_far(lookahead) && !lookahead_is_reading(lookahead);
 }
 
 /* Announces the queued blocks up to a position, or until that many were missing. */

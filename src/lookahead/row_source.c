@@ -25,6 +25,9 @@
 /* Once it is set up, a shorter scan does. */
 #define LONG_RESCAN 12
 
+/* Entries before a queue that was no help is tried again. */
+#define IDLE_RETRY 1024
+
 static void
 begin_scan(RowSource *source, int direct_entries)
 {
@@ -75,8 +78,8 @@ create_lookahead(RowSource *source)
 }
 
 /* The countdown has run out: starts the queue, or else sets a new countdown. */
-static pg_noinline bool
-start_queue(RowSource *source, ScanDirection direction)
+bool
+row_source_start_queue(RowSource *source, ScanDirection direction)
 {
 	bool cold = source->missed || source->policy.mode == READ_FORCED;
 
@@ -100,16 +103,9 @@ start_queue(RowSource *source, ScanDirection direction)
 	return true;
 }
 
-static inline void
-count_heap_fetch(RowSource *source)
-{
-	if (source->instrument)
-		source->instrument->ntuples2++;
-}
-
 /* Returns the entry's report if it has a visible row; sets *ended at the end. */
-static pg_attribute_always_inline IndexScanDesc
-try_direct(RowSource *source, ScanDirection direction, bool *ended)
+IndexScanDesc
+row_source_try_direct(RowSource *source, ScanDirection direction, bool *ended)
 {
 	IndexScanDesc scan = source->scan;
 	int64		  reads_before = pgBufferUsage.shared_blks_read;
@@ -131,7 +127,7 @@ try_direct(RowSource *source, ScanDirection direction, bool *ended)
 								ItemPointerGetBlockNumber(&scan->xs_heaptid));
 		if (!visible)
 		{
-			count_heap_fetch(source);
+			row_source_count_heap_fetch(source);
 			visible = index_fetch_heap(scan, source->heap_slot);
 			ExecClearTuple(source->heap_slot);
 			if (scan->xs_heap_continue)
@@ -165,8 +161,8 @@ leave_queue(RowSource *source, int direct_entries)
 }
 
 /* Returns false if there is no entry to consume: the scan has ended, or gone direct. */
-static pg_noinline bool
-advance(RowSource *source, ScanDirection direction, bool *ended)
+bool
+row_source_advance(RowSource *source, ScanDirection direction, bool *ended)
 {
 	Lookahead *lookahead = source->lookahead;
 
@@ -174,7 +170,9 @@ advance(RowSource *source, ScanDirection direction, bool *ended)
 	{
 		Assert(source->tids == TIDS_PEEKED ||
 			   lookahead->queue.head == lookahead->queue.tail);
-		leave_queue(source, LONG_SCAN);
+		leave_queue(source, direction != lookahead->queue.direction ?
+								LONG_SCAN :
+								IDLE_RETRY);
 		return false;
 	}
 
@@ -196,66 +194,6 @@ advance(RowSource *source, ScanDirection direction, bool *ended)
 		source->counters->lookahead_scans++;
 	}
 	return !*ended;
-}
-
-static pg_attribute_always_inline IndexScanDesc
-try_queued(RowSource *source, ScanDirection direction, bool *ended)
-{
-	Lookahead	 *lookahead = source->lookahead;
-	IndexScanDesc report;
-	QueuedTid	 *entry;
-
-	if (unlikely(lookahead->queue.head >= lookahead->advance_at ||
-				 direction != lookahead->queue.direction) &&
-		!advance(source, direction, ended))
-		return NULL;
-	entry = tid_queue_pop(&lookahead->queue, &report);
-
-	if (lookahead->queue.map)
-	{
-		/* SERIALIZABLE must notice a write made since the early answer. */
-		source->skipped_heap =
-			entry->all_visible &&
-			(!source->serializable ||
-			 visibility_map_test(&source->map, entry->block));
-		if (source->skipped_heap)
-			return report;
-		count_heap_fetch(source);
-	}
-
-	if (!heap_fetch_is_on_page(&lookahead->fetch, entry))
-	{
-		heap_fetch_turn_page(&lookahead->fetch, entry);
-
-		/* That may have made room in the reader. */
-		if (entry->hint == InvalidBuffer &&
-			read_policy_looks_ahead(&source->policy))
-			lookahead->advance_at = 0;
-	}
-	return heap_fetch_row(&lookahead->fetch, entry) ? report : NULL;
-}
-
-/*
- * Moves to the next visible row, and returns the scan's report on its entry, or
- * NULL at the end.  A plain scan's row is in heap_slot.
- */
-IndexScanDesc
-row_source_next(RowSource *source, ScanDirection direction)
-{
-	for (;;)
-	{
-		bool		  ended = false;
-		IndexScanDesc report;
-
-		if (source->queued || (unlikely(--source->countdown < 0) &&
-							   start_queue(source, direction)))
-			report = try_queued(source, direction, &ended);
-		else
-			report = try_direct(source, direction, &ended);
-		if (likely(report != NULL) || ended)
-			return report;
-		CHECK_FOR_INTERRUPTS();
-	}
 }
 
 /* The scan is about to go back to its mark. */

@@ -81,7 +81,7 @@ tid_queue_at(const TidQueue *queue, uint64 position)
  * returning it.  Both last until the queue is next used.
  */
 static inline QueuedTid *
-tid_queue_pop(TidQueue *queue, IndexScanDesc *report)
+tid_queue_pop(TidQueue *queue, bool index_only, IndexScanDesc *report)
 {
 	QueuedTid *entry = tid_queue_at(queue, queue->head);
 
@@ -91,7 +91,7 @@ tid_queue_pop(TidQueue *queue, IndexScanDesc *report)
 		if (unlikely(queue->oldest_leaf &&
 					 queue->oldest_leaf->end == queue->head))
 			tid_queue_release_leaf(queue);
-		if (queue->map)
+		if (index_only)
 		{
 			char *tuples = queue->oldest_leaf ? queue->oldest_leaf->tuples :
 												queue->tuples;

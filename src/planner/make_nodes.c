@@ -11,6 +11,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/tlist.h"
 
+#include "compat.h"
 #include "exec/index_scan.h"
 #include "exec/join_keys.h"
 #include "planner/make_nodes.h"
@@ -45,7 +46,8 @@ make_prefetch_scan(Scan *stock, IndexKind kind, int limit_id)
 	node->flags |= CUSTOMPATH_SUPPORT_PROJECTION;
 
 	/* What stays behind in the stock node is not copied twice with the plan. */
-	stock->plan = (Plan){.type = nodeTag(stock)};
+	stock->plan = (Plan){.type = nodeTag(stock),
+						 .parallel_aware = stock->plan.parallel_aware};
 	if (index_only)
 	{
 		node->custom_scan_tlist = ((IndexOnlyScan *) stock)->indextlist;
@@ -83,6 +85,7 @@ put_above(Plan *input, int id)
 	plan->initPlan = NIL;
 	outerPlan(plan) = input;
 	innerPlan(plan) = NULL;
+	attribute_disabled_nodes_to_input(node);
 	node->custom_scan_tlist = references_to(input->targetlist, OUTER_VAR);
 	return node;
 }

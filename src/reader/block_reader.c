@@ -33,9 +33,13 @@
 /* Adjacent ascending blocks after which the kernel reads ahead by itself. */
 #define SEQUENTIAL_STREAK 4
 
+/* Waits that show the kernel's read-ahead to be too short for the device. */
+#define MAX_STREAK_STALLS 2
+
 /* An advised run shorter than this is cheaper to read without the stream. */
 #define MIN_STREAMED_RUN 4
 #define MIN_STREAM_PINS 4
+#define MAX_VISITS_PER_READ 6
 
 #define MIN_WINDOW 64
 #define MAX_WINDOW 4096
@@ -99,9 +103,11 @@ struct BlockReader
 	uint64 started; /* blocks, for the waste limit */
 	uint64 used;
 	uint64 read_on_demand;
+	uint64 visits;
 
 	BlockNumber streak_end;
 	uint32		streak_length;
+	uint32		streak_stalls;
 
 	/* Blocks for the stream, a ring: arrived <= sent <= queued. */
 	GuardedIO	 io;
@@ -261,7 +267,7 @@ continues_streak(BlockReader *reader, BlockNumber first, int length)
 	bool sequential;
 
 	if (first != reader->streak_end)
-		reader->streak_length = 0;
+		reader->streak_length = reader->streak_stalls = 0;
 	sequential = reader->streak_length >= SEQUENTIAL_STREAK;
 	reader->streak_length = Min(reader->streak_length + length,
 								SEQUENTIAL_STREAK);
@@ -278,12 +284,17 @@ gives_advice(const BlockReader *reader)
 }
 
 static bool
-should_stream(const BlockReader *reader, int length, bool sequential)
+should_stream(const BlockReader *reader, int length, bool advised)
 {
 	ReadMode mode = reader->policy->mode;
 
-	if (mode == READ_ON_DEMAND ||
-		(mode == READ_ADVISED && length < MIN_STREAMED_RUN && !sequential))
+	if (mode == READ_ON_DEMAND)
+		return false;
+
+	/* The stream's pins make every other pin dearer, and jitter needs many. */
+	if (mode == READ_ADVISED && advised &&
+		(length < MIN_STREAMED_RUN ||
+		 reader->visits > MAX_VISITS_PER_READ * reader->started))
 		return false;
 	return reader->queued - reader->arrived + length <= reader->capacity &&
 		   guarded_io_can_stream(&reader->io, MIN_STREAM_PINS);
@@ -306,8 +317,9 @@ start_run(BlockReader *reader, Request *lead)
 		first--, length++;
 
 	sequential = continues_streak(reader, first, length);
-	streamed = should_stream(reader, length, sequential);
-	advised = gives_advice(reader) && !(sequential && streamed);
+	advised = gives_advice(reader) &&
+			  !(sequential && reader->streak_stalls < MAX_STREAK_STALLS);
+	streamed = should_stream(reader, length, advised);
 
 	for (BlockNumber block = first; block < first + length; block++)
 	{
@@ -340,7 +352,7 @@ start_run(BlockReader *reader, Request *lead)
 	reader->started += length;
 	reader->in_flight += lead->in_flight;
 	reader->counters->requested += length;
-	reader->counters->sequential += sequential && !advised ? length : 0;
+	reader->counters->sequential += sequential ? length : 0;
 	reader->counters->reads++;
 	reader->counters->depth_sum += Min(reader->in_flight,
 									   Max(reader->depth, 1));
@@ -450,6 +462,7 @@ note_elapsed(BlockReader *reader, instr_time start)
 	if (INSTR_TIME_GET_MICROSEC(elapsed) < REAL_WAIT_US)
 		return;
 	reader->counters->waits++;
+	reader->streak_stalls += INSTR_TIME_GET_MICROSEC(elapsed) >= DEVICE_WAIT_US;
 	read_policy_note_wait(reader->policy, INSTR_TIME_GET_MICROSEC(elapsed));
 }
 
@@ -486,6 +499,7 @@ block_reader_read(BlockReader *reader, BlockNumber block, Buffer hint)
 	int64  reads_before;
 	Buffer buffer;
 
+	reader->visits++;
 	if (hint == InvalidBuffer)
 	{
 		Request *request = find_request(reader, block);

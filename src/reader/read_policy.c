@@ -31,8 +31,6 @@
 #define TRIAL_CREDIT 16
 #define FULL_CREDIT 256
 
-/* No copy from the kernel's cache takes this long. */
-#define DEVICE_WAIT_US 250
 
 #define EPOCH_MISSES 128
 #define EPOCHS_PER_TRIAL 256

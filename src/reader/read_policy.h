@@ -8,6 +8,9 @@
 #include "portability/instr_time.h"
 #include "utils/relcache.h"
 
+/* No copy from the kernel's cache takes this long. */
+#define DEVICE_WAIT_US 250
+
 typedef enum ReadMode
 {
 	READ_ON_DEMAND, /* one at a time, as stock does */
