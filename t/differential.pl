@@ -38,7 +38,8 @@ SQL
 # Any other error on stock means that the generator wrote bad SQL.
 my $intended_error = join '|', 'division by zero',
   'more than one row returned', 'cursor can only scan forward',
-  'current transaction is aborted', 'cursor "\w+" (does not exist|does not have|is not positioned)',
+  'current transaction is aborted',
+  'cursor "\w+" (does not exist|does not have|is not positioned|is not a simply)',
   'savepoint "s" does not exist', 'portal "\w+" cannot be run',
   'can only be used in transaction blocks', 'no transaction in progress',
 

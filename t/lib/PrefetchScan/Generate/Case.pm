@@ -108,15 +108,14 @@ sub writing_cursor_case
 	my $table = pick(@$tables);
 	my $name = $table->{name};
 	my $low = between(0, $table->{rows} / 2);
-	my $lock = pick('', 'FOR UPDATE');
-	my @sql = "DECLARE one CURSOR FOR SELECT id, a, u FROM $name "
-	  . "WHERE id > $low ORDER BY id $lock";
+	my @sql = sprintf 'DECLARE one %s CURSOR FOR SELECT %s FROM %s WHERE id > %d ORDER BY id %s',
+	  pick('NO SCROLL', ''), pick('id', 'id, a, u'), $name, $low, pick('', '', 'FOR UPDATE');
 
 	for (1 .. between(2, 6))
 	{
 		my $first = $low + between(0, 300);
 		my $rows = pick("id BETWEEN $first AND $first + " . magnitude(1, 100),
-			$lock ? ('CURRENT OF one') x 2 : ());
+			'CURRENT OF one', 'CURRENT OF one');
 
 		push @sql, 'FETCH ' . magnitude(1, 100) . ' FROM one',
 		  pick("UPDATE $name x SET @{[ pick('u = u + 1', 'a = a + 1, c = -c') ]}",
@@ -197,7 +196,7 @@ my @kinds = (
 	[ 'error', 9, sub { hazard_case(@_, 'error') } ],
 	[ 'volatile', 5, sub { hazard_case(@_, 'volatile') } ],
 	[ 'cursor', 14, \&cursor_case ],
-	[ 'writing cursor', 2, \&writing_cursor_case ],
+	[ 'writing cursor', 3, \&writing_cursor_case ],
 	[ 'DML', 3, \&dml_case ],
 	[ 'row locks', 2, \&locking_case ]);
 
@@ -212,6 +211,7 @@ sub random_settings
 		effective_io_concurrency => weighted(6 => 16, 4 => pick(1, 2, 5, 64, 300), 0.2 => 0),
 		io_combine_limit => pick(1, 2, 5, 16, 16, 16),
 		work_mem => pick("'64kB'", "'4MB'"),
+		chance(0.03) ? (debug_parallel_query => 'on', max_parallel_workers_per_gather => 1) : (),
 		random_page_cost => pick(1.1, 4),
 		enable_sort => 'off',
 		enable_material => 'off',
