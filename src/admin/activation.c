@@ -41,7 +41,7 @@ activation_is_on(void)
 {
 	if (unlikely(changes_seen != changes_announced))
 	{
-		uint64		announced = changes_announced;
+		uint64 announced = changes_announced;
 
 		is_on = !follows_extension || extension_exists();
 		changes_seen = announced;
@@ -86,7 +86,7 @@ loads_this_library(const Node *statement)
 	separator = last_dir_separator(path);
 	name = separator ? separator + 1 : path;
 	return strcmp(name, EXTENSION_NAME) == 0 ||
-		strcmp(name, EXTENSION_NAME DLSUFFIX) == 0;
+		   strcmp(name, EXTENSION_NAME DLSUFFIX) == 0;
 }
 
 /* A LOAD after DROP EXTENSION finds us loaded and does not call _PG_init. */
@@ -96,7 +96,7 @@ notice_repeated_load(PlannedStmt *statement, const char *query_string,
 					 ParamListInfo params, QueryEnvironment *environment,
 					 DestReceiver *dest, QueryCompletion *completion)
 {
-	bool		loads_us = loads_this_library(statement->utilityStmt);
+	bool loads_us = loads_this_library(statement->utilityStmt);
 
 	previous_utility_hook(statement, query_string, read_only_tree, context,
 						  params, environment, dest, completion);
@@ -114,7 +114,7 @@ activation_init(void)
 	switch_on();
 	CacheRegisterSyscacheCallback(EVENTTRIGGEROID, event_triggers_changed, 0);
 
-	previous_utility_hook =
-		ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+	previous_utility_hook = ProcessUtility_hook ? ProcessUtility_hook :
+												  standard_ProcessUtility;
 	ProcessUtility_hook = notice_repeated_load;
 }

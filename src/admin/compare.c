@@ -18,13 +18,13 @@
 /* The timed runs under one value of prefetch_scan.enabled. */
 typedef struct Series
 {
-	bool		enabled;
-	int			runs;
-	double	   *milliseconds;
-	int64		blocks_read;	/* summed over the runs */
-	uint64		rows;
-	int			prefetch_nodes;
-	bool		all_as_reference;
+	bool	enabled;
+	int		runs;
+	double *milliseconds;
+	int64	blocks_read; /* summed over the runs */
+	uint64	rows;
+	int		prefetch_nodes;
+	bool	all_as_reference;
 } Series;
 
 /* The columns of the result. */
@@ -48,24 +48,21 @@ static void
 check_arguments(FunctionCallInfo fcinfo)
 {
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2))
-		ereport(ERROR,
-				errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("query, cold and rounds must not be null"));
 	if (PG_GETARG_BOOL(1) && !superuser())
-		ereport(ERROR,
-				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be superuser to compare with cold caches"),
 				errdetail("Evicting a table slows down everyone who uses it."));
 	if (PG_GETARG_INT32(2) < 1 || PG_GETARG_INT32(2) > MAX_ROUNDS)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("rounds must be between 1 and %d", MAX_ROUNDS));
 }
 
 static Series
 empty_series(bool enabled, int rounds)
 {
-	return (Series) {
+	return (Series){
 		.enabled = enabled,
 		.milliseconds = palloc_array(double, rounds),
 		.all_as_reference = true,
@@ -73,12 +70,14 @@ empty_series(bool enabled, int rounds)
 }
 
 static void
-add_run(Series *series, const TrialQuery *query, const Trial *reference, bool cold)
+add_run(Series *series, const TrialQuery *query, const Trial *reference,
+		bool cold)
 {
-	MemoryContext run_memory =
-		AllocSetContextCreate(CurrentMemoryContext, "prefetch_scan run", ALLOCSET_SMALL_SIZES);
+	MemoryContext run_memory = AllocSetContextCreate(CurrentMemoryContext,
+													 "prefetch_scan run",
+													 ALLOCSET_SMALL_SIZES);
 	MemoryContext caller_memory = MemoryContextSwitchTo(run_memory);
-	Trial		trial;
+	Trial		  trial;
 
 	if (cold)
 		evict_relations(reference->relations);
@@ -90,14 +89,15 @@ add_run(Series *series, const TrialQuery *query, const Trial *reference, bool co
 	series->blocks_read += trial.blocks_read;
 	series->rows = trial.result.rows;
 	series->prefetch_nodes = trial.prefetch_nodes;
-	series->all_as_reference &= digests_equal(&trial.result, &reference->result);
+	series->all_as_reference &= digests_equal(&trial.result,
+											  &reference->result);
 }
 
 static int
 compare_times(const void *a, const void *b)
 {
-	double		left = *(const double *) a;
-	double		right = *(const double *) b;
+	double left = *(const double *) a;
+	double right = *(const double *) b;
 
 	return (left > right) - (left < right);
 }
@@ -107,32 +107,36 @@ static double
 median(const Series *series)
 {
 	return (series->milliseconds[(series->runs - 1) / 2] +
-			series->milliseconds[series->runs / 2]) / 2;
+			series->milliseconds[series->runs / 2]) /
+		   2;
 }
 
 static Datum
 rounded(double value, int decimals)
 {
 	return DirectFunctionCall2(numeric_round,
-							   DirectFunctionCall1(float8_numeric, Float8GetDatum(value)),
+							   DirectFunctionCall1(float8_numeric,
+												   Float8GetDatum(value)),
 							   Int32GetDatum(decimals));
 }
 
 static void
-return_series(ReturnSetInfo *result, const Series *series, const Series *off, const Series *on)
+return_series(ReturnSetInfo *result, const Series *series, const Series *off,
+			  const Series *on)
 {
-	Datum		values[COLUMNS] = {
+	Datum values[COLUMNS] = {
 		[COLUMN_PREFETCH] = CStringGetTextDatum(series->enabled ? "on" : "off"),
 		[COLUMN_MEDIAN_MS] = rounded(median(series), 3),
 		[COLUMN_MIN_MS] = rounded(series->milliseconds[0], 3),
 		[COLUMN_MAX_MS] = rounded(series->milliseconds[series->runs - 1], 3),
 		[COLUMN_SPEEDUP] = rounded(median(off) / median(series), 2),
 		[COLUMN_ROWS] = Int64GetDatum(series->rows),
-		[COLUMN_BLOCKS_READ] = Int64GetDatum(series->blocks_read / series->runs),
+		[COLUMN_BLOCKS_READ] =
+			Int64GetDatum(series->blocks_read / series->runs),
 		[COLUMN_PREFETCH_NODES] = Int32GetDatum(series->prefetch_nodes),
 		[COLUMN_RESULTS_EQUAL] = BoolGetDatum(on->all_as_reference),
 	};
-	bool		nulls[COLUMNS] = {[COLUMN_RESULTS_EQUAL] = !off->all_as_reference};
+	bool nulls[COLUMNS] = {[COLUMN_RESULTS_EQUAL] = !off->all_as_reference};
 
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
@@ -141,12 +145,12 @@ Datum
 prefetch_scan_compare(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	bool		cold;
-	int			rounds;
-	TrialQuery	query;
-	Trial		reference;
-	Series		off;
-	Series		on;
+	bool		   cold;
+	int			   rounds;
+	TrialQuery	   query;
+	Trial		   reference;
+	Series		   off;
+	Series		   on;
 
 	check_arguments(fcinfo);
 	InitMaterializedSRF(fcinfo, 0);
@@ -167,9 +171,12 @@ prefetch_scan_compare(PG_FUNCTION_ARGS)
 	}
 
 	if (!off.all_as_reference)
-		ereport(NOTICE,
-				errmsg("the query's result varies even with prefetch_scan off, so results_equal is null"),
-				errhint("Look for volatile functions, a LIMIT without a unique order, or floating-point sums in a parallel plan."));
+		ereport(
+			NOTICE,
+			errmsg(
+				"the query's result varies even with prefetch_scan off, so results_equal is null"),
+			errhint(
+				"Look for volatile functions, a LIMIT without a unique order, or floating-point sums in a parallel plan."));
 
 	qsort(off.milliseconds, rounds, sizeof(double), compare_times);
 	qsort(on.milliseconds, rounds, sizeof(double), compare_times);

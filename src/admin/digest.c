@@ -24,10 +24,10 @@
 
 typedef struct DigestReceiver
 {
-	DestReceiver base;
-	Digest	   *digest;
-	Bitmapset  *sort_columns;	/* counted from 0 */
-	FmgrInfo   *output_functions;
+	DestReceiver  base;
+	Digest		 *digest;
+	Bitmapset	 *sort_columns; /* counted from 0 */
+	FmgrInfo	 *output_functions;
 	MemoryContext row_memory;
 } DigestReceiver;
 
@@ -48,10 +48,11 @@ start_result(DestReceiver *self, int operation, TupleDesc row_type)
 	receiver->output_functions = palloc_array(FmgrInfo, row_type->natts);
 	for (int i = 0; i < row_type->natts; i++)
 	{
-		Oid			function;
-		bool		is_varlena;
+		Oid	 function;
+		bool is_varlena;
 
-		getTypeOutputInfo(TupleDescAttr(row_type, i)->atttypid, &function, &is_varlena);
+		getTypeOutputInfo(TupleDescAttr(row_type, i)->atttypid, &function,
+						  &is_varlena);
 		fmgr_info(function, &receiver->output_functions[i]);
 	}
 }
@@ -59,7 +60,7 @@ start_result(DestReceiver *self, int operation, TupleDesc row_type)
 static uint64
 hash_value(FmgrInfo *output_function, Datum value)
 {
-	char	   *text = OutputFunctionCall(output_function, value);
+	char *text = OutputFunctionCall(output_function, value);
 
 	return hash_bytes_extended((unsigned char *) text, strlen(text), 0);
 }
@@ -75,16 +76,18 @@ static bool
 add_row(TupleTableSlot *slot, DestReceiver *self)
 {
 	DigestReceiver *receiver = (DigestReceiver *) self;
-	Digest	   *digest = receiver->digest;
-	MemoryContext caller_memory;
-	uint64		row_hash = 0;
+	Digest		   *digest = receiver->digest;
+	MemoryContext	caller_memory;
+	uint64			row_hash = 0;
 
 	slot_getallattrs(slot);
 	caller_memory = MemoryContextSwitchTo(receiver->row_memory);
 	for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++)
 	{
-		uint64		hash = slot->tts_isnull[i] ? NULL_HASH :
-			hash_value(&receiver->output_functions[i], slot->tts_values[i]);
+		uint64 hash = slot->tts_isnull[i] ?
+						  NULL_HASH :
+						  hash_value(&receiver->output_functions[i],
+									 slot->tts_values[i]);
 
 		row_hash = append_hash(row_hash, hash);
 		if (bms_is_member(i, receiver->sort_columns))
@@ -109,7 +112,7 @@ digest_receiver(const Query *query, Digest *digest)
 {
 	DigestReceiver *receiver = palloc0_object(DigestReceiver);
 
-	receiver->base = (DestReceiver) {
+	receiver->base = (DestReceiver){
 		.receiveSlot = add_row,
 		.rStartup = start_result,
 		.rShutdown = release_nothing,
@@ -117,20 +120,23 @@ digest_receiver(const Query *query, Digest *digest)
 		.mydest = DestNone,
 	};
 	receiver->digest = digest;
-	receiver->row_memory = AllocSetContextCreate(CurrentMemoryContext, "prefetch_scan digest",
+	receiver->row_memory = AllocSetContextCreate(CurrentMemoryContext,
+												 "prefetch_scan digest",
 												 ALLOCSET_DEFAULT_SIZES);
 	foreach_node(SortGroupClause, key, query->sortClause)
 	{
 		TargetEntry *column = get_sortgroupclause_tle(key, query->targetList);
 
-		receiver->sort_columns = bms_add_member(receiver->sort_columns, column->resno - 1);
+		receiver->sort_columns = bms_add_member(receiver->sort_columns,
+												column->resno - 1);
 	}
-	*digest = (Digest) {0};
+	*digest = (Digest){0};
 	return &receiver->base;
 }
 
 bool
 digests_equal(const Digest *a, const Digest *b)
 {
-	return a->rows == b->rows && a->contents == b->contents && a->order == b->order;
+	return a->rows == b->rows && a->contents == b->contents &&
+		   a->order == b->order;
 }

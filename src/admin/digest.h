@@ -10,9 +10,9 @@
 
 typedef struct Digest
 {
-	uint64		rows;
-	uint64		contents;		/* of all rows, whatever their order */
-	uint64		order;			/* of the sequence of ORDER BY keys */
+	uint64 rows;
+	uint64 contents; /* of all rows, whatever their order */
+	uint64 order;	 /* of the sequence of ORDER BY keys */
 } Digest;
 
 /* Make the query return its ORDER BY keys too.  Call this before planning. */

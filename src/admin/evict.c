@@ -21,9 +21,10 @@
 static List *
 open_with_toast(List *opened, Oid relid)
 {
-	Relation	relation = relation_open(relid, AccessShareLock);
+	Relation relation = relation_open(relid, AccessShareLock);
 
-	if (!RELKIND_HAS_STORAGE(relation->rd_rel->relkind) || RelationUsesLocalBuffers(relation))
+	if (!RELKIND_HAS_STORAGE(relation->rd_rel->relkind) ||
+		RelationUsesLocalBuffers(relation))
 	{
 		relation_close(relation, NoLock);
 		return opened;
@@ -33,7 +34,7 @@ open_with_toast(List *opened, Oid relid)
 		opened = open_with_toast(opened, relation->rd_rel->reltoastrelid);
 	if (relation->rd_rel->relkind == RELKIND_TOASTVALUE)
 	{
-		List	   *indexes = RelationGetIndexList(relation);
+		List *indexes = RelationGetIndexList(relation);
 
 		foreach_oid(index, indexes)
 			opened = open_with_toast(opened, index);
@@ -45,7 +46,7 @@ open_with_toast(List *opened, Oid relid)
 static void
 evict_from_shared_buffers(const List *opened)
 {
-	int			count = list_length(opened);
+	int			   count = list_length(opened);
 	RelFileNumber *files = palloc_array(RelFileNumber, count);
 
 	for (int i = 0; i < count; i++)
@@ -55,11 +56,12 @@ evict_from_shared_buffers(const List *opened)
 	for (int i = 0; i < NBuffers; i++)
 	{
 		/* Read without a lock: at worst, some other page is evicted. */
-		BufferTag	tag = GetBufferDescriptor(i)->tag;
+		BufferTag tag = GetBufferDescriptor(i)->tag;
 
 		CHECK_FOR_INTERRUPTS();
 		if (tag.dbOid == MyDatabaseId &&
-			bsearch(&tag.relNumber, files, count, sizeof(RelFileNumber), oid_cmp))
+			bsearch(&tag.relNumber, files, count, sizeof(RelFileNumber),
+					oid_cmp))
 			evict_unpinned_buffer(i + 1);
 	}
 }
@@ -73,22 +75,21 @@ drop_cached_pages(int fd, const char *path)
 	errno = ENOTSUP;
 #endif
 	if (errno != 0)
-		ereport(ERROR,
-				errcode_for_file_access(),
-				errmsg("could not drop file \"%s\" from the kernel's cache: %m", path));
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not drop file \"%s\" from the kernel's cache: %m",
+					   path));
 }
 
 /* Returns false if there is no such file. */
 static bool
 evict_file(const char *path)
 {
-	int			fd = OpenTransientFile(path, O_RDWR | PG_BINARY);
+	int fd = OpenTransientFile(path, O_RDWR | PG_BINARY);
 
 	if (fd < 0 && errno == ENOENT)
 		return false;
 	if (fd < 0)
-		ereport(ERROR,
-				errcode_for_file_access(),
+		ereport(ERROR, errcode_for_file_access(),
 				errmsg("could not open file \"%s\": %m", path));
 
 	/*
@@ -96,8 +97,7 @@ evict_file(const char *path)
 	 * may report a lost write only once; treat that as a checkpoint would.
 	 */
 	if (fsync(fd) != 0)
-		ereport(data_sync_elevel(ERROR),
-				errcode_for_file_access(),
+		ereport(data_sync_elevel(ERROR), errcode_for_file_access(),
 				errmsg("could not fsync file \"%s\": %m", path));
 	drop_cached_pages(fd, path);
 	CloseTransientFile(fd);
@@ -107,15 +107,16 @@ evict_file(const char *path)
 static void
 evict_from_page_cache(Relation relation)
 {
-	char	   *main_path =
-		TextDatumGetCString(DirectFunctionCall1(pg_relation_filepath,
-												ObjectIdGetDatum(RelationGetRelid(relation))));
+	char *main_path = TextDatumGetCString(
+		DirectFunctionCall1(pg_relation_filepath,
+							ObjectIdGetDatum(RelationGetRelid(relation))));
 
 	for (ForkNumber fork = MAIN_FORKNUM; fork <= MAX_FORKNUM; fork++)
 	{
-		char	   *fork_path =
-			fork == MAIN_FORKNUM ? main_path : psprintf("%s_%s", main_path, forkNames[fork]);
-		char	   *path = fork_path;
+		char *fork_path = fork == MAIN_FORKNUM ?
+							  main_path :
+							  psprintf("%s_%s", main_path, forkNames[fork]);
+		char *path = fork_path;
 
 		for (int segment = 1; evict_file(path); segment++)
 		{
@@ -128,7 +129,7 @@ evict_from_page_cache(Relation relation)
 void
 evict_relations(const List *relations)
 {
-	List	   *opened = NIL;
+	List *opened = NIL;
 
 	foreach_oid(relid, relations)
 		opened = open_with_toast(opened, relid);

@@ -39,29 +39,29 @@ typedef enum Statistic
 typedef union Stripe
 {
 	pg_atomic_uint64 values[STATISTICS];
-	char		padding[PG_CACHE_LINE_SIZE];
+	char			 padding[PG_CACHE_LINE_SIZE];
 } Stripe;
 
 /* The padding keeps the next entry's stripes on cache lines of their own. */
 typedef struct DatabaseStats
 {
-	Stripe		stripes[STRIPES];
+	Stripe			 stripes[STRIPES];
 	pg_atomic_uint32 database;
 	pg_atomic_uint64 reset_time;
-	char		padding[PG_CACHE_LINE_SIZE - 2 * sizeof(uint64)];
+	char			 padding[PG_CACHE_LINE_SIZE - 2 * sizeof(uint64)];
 } DatabaseStats;
 
 PG_FUNCTION_INFO_V1(prefetch_scan_stats);
 PG_FUNCTION_INFO_V1(prefetch_scan_stats_reset);
 
 /* GetNamedDSMSegment passes nothing but the address to its callback. */
-static int	segment_databases;
+static int segment_databases;
 
 static void
 initialize_segment(void *address)
 {
 	DatabaseStats *entries = address;
-	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz	   now = GetCurrentTimestamp();
 
 	for (int i = 0; i < segment_databases; i++)
 	{
@@ -84,19 +84,22 @@ find_entry(void)
 {
 	for (segment_databases = FIRST_SEGMENT_DATABASES;; segment_databases *= 2)
 	{
-		char		name[NAMEDATALEN];
-		bool		found;
+		char		   name[NAMEDATALEN];
+		bool		   found;
 		DatabaseStats *entries;
 
-		snprintf(name, sizeof(name), "prefetch_scan stats %d", segment_databases);
-		entries = GetNamedDSMSegment(name, segment_databases * sizeof(DatabaseStats),
+		snprintf(name, sizeof(name), "prefetch_scan stats %d",
+				 segment_databases);
+		entries = GetNamedDSMSegment(name,
+									 segment_databases * sizeof(DatabaseStats),
 									 initialize_segment, &found);
 		for (int i = 0; i < segment_databases; i++)
 		{
-			uint32		owner = pg_atomic_read_u32(&entries[i].database);
+			uint32 owner = pg_atomic_read_u32(&entries[i].database);
 
 			if (owner == InvalidOid &&
-				pg_atomic_compare_exchange_u32(&entries[i].database, &owner, MyDatabaseId))
+				pg_atomic_compare_exchange_u32(&entries[i].database, &owner,
+											   MyDatabaseId))
 				owner = MyDatabaseId;
 			if (owner == MyDatabaseId)
 				return &entries[i];
@@ -119,7 +122,7 @@ count(Statistic stat, uint64 amount)
 {
 	if (amount > 0)
 	{
-		Stripe	   *stripe = &database_stats()->stripes[MyProcNumber % STRIPES];
+		Stripe *stripe = &database_stats()->stripes[MyProcNumber % STRIPES];
 
 		pg_atomic_fetch_add_u64(&stripe->values[stat], amount);
 	}
@@ -128,8 +131,8 @@ count(Statistic stat, uint64 amount)
 void
 stats_report(const Counters *counters)
 {
-	uint64		requested = counters->heap.requested + counters->index.requested;
-	uint64		used = counters->heap.used + counters->index.used;
+	uint64 requested = counters->heap.requested + counters->index.requested;
+	uint64 used = counters->heap.used + counters->index.used;
 
 	Assert(used <= requested);
 	count(STAT_SCANS, counters->scans);
@@ -144,31 +147,33 @@ Datum
 prefetch_scan_stats(PG_FUNCTION_ARGS)
 {
 	DatabaseStats *entry = database_stats();
-	Datum		values[STATISTICS + 1];
-	bool		nulls[STATISTICS + 1] = {0};
-	TupleDesc	row_type;
+	Datum		   values[STATISTICS + 1];
+	bool		   nulls[STATISTICS + 1] = {0};
+	TupleDesc	   row_type;
 
 	if (get_call_result_type(fcinfo, NULL, &row_type) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "prefetch_scan_stats() must be declared to return a row");
 
 	for (int stat = 0; stat < STATISTICS; stat++)
 	{
-		uint64		sum = 0;
+		uint64 sum = 0;
 
 		for (int stripe = 0; stripe < STRIPES; stripe++)
 			sum += pg_atomic_read_u64(&entry->stripes[stripe].values[stat]);
 		values[stat] = Int64GetDatum(sum);
 	}
-	values[STATISTICS] = TimestampTzGetDatum(pg_atomic_read_u64(&entry->reset_time));
+	values[STATISTICS] =
+		TimestampTzGetDatum(pg_atomic_read_u64(&entry->reset_time));
 
-	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(row_type, values, nulls)));
+	PG_RETURN_DATUM(
+		HeapTupleGetDatum(heap_form_tuple(row_type, values, nulls)));
 }
 
 Datum
 prefetch_scan_stats_reset(PG_FUNCTION_ARGS)
 {
 	DatabaseStats *entry = database_stats();
-	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz	   now = GetCurrentTimestamp();
 
 	for (int stripe = 0; stripe < STRIPES; stripe++)
 		for (int stat = 0; stat < STATISTICS; stat++)

@@ -28,8 +28,7 @@
 static void
 refuse(const char *what)
 {
-	ereport(ERROR,
-			errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+	ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 			errmsg("prefetch_scan_compare cannot run %s", what),
 			errhint("Pass a SELECT that changes nothing and locks no rows."));
 }
@@ -38,7 +37,7 @@ refuse(const char *what)
 static void
 locate_error(void *text)
 {
-	int			position = geterrposition();
+	int position = geterrposition();
 
 	if (position > 0)
 	{
@@ -51,14 +50,15 @@ locate_error(void *text)
 static RawStmt *
 parse_one_select(const char *text)
 {
-	List	   *statements = pg_parse_query(text);
-	RawStmt    *statement;
+	List	*statements = pg_parse_query(text);
+	RawStmt *statement;
 
 	if (list_length(statements) != 1)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("prefetch_scan_compare needs exactly one statement, but got %d",
-					   list_length(statements)));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg(
+				"prefetch_scan_compare needs exactly one statement, but got %d",
+				list_length(statements)));
 	statement = linitial_node(RawStmt, statements);
 	if (!IsA(statement->stmt, SelectStmt))
 		refuse(CreateCommandName(statement->stmt));
@@ -73,11 +73,12 @@ trial_parse(const char *text)
 		.callback = locate_error,
 		.arg = unconstify(char *, text),
 	};
-	List	   *rewritten;
-	Query	   *tree;
+	List  *rewritten;
+	Query *tree;
 
 	error_context_stack = &locator;
-	rewritten = pg_analyze_and_rewrite_fixedparams(parse_one_select(text), text, NULL, 0, NULL);
+	rewritten = pg_analyze_and_rewrite_fixedparams(parse_one_select(text), text,
+												   NULL, 0, NULL);
 	error_context_stack = locator.previous;
 
 	/* Rules add queries only to writes, and none to those within WITH. */
@@ -90,7 +91,7 @@ trial_parse(const char *text)
 		refuse(CreateCommandName((Node *) tree));
 
 	digest_expose_sort_keys(tree);
-	return (TrialQuery) {.text = text, .tree = tree};
+	return (TrialQuery){.text = text, .tree = tree};
 }
 
 /* A custom scan may have no relation of its own. */
@@ -98,13 +99,14 @@ static void
 note_relation(Trial *trial, Relation relation)
 {
 	if (relation != NULL)
-		trial->relations = list_append_unique_oid(trial->relations, RelationGetRelid(relation));
+		trial->relations = list_append_unique_oid(trial->relations,
+												  RelationGetRelid(relation));
 }
 
 static bool
 survey_plan(PlanState *node, void *context)
 {
-	Trial	   *trial = context;
+	Trial *trial = context;
 
 	switch (nodeTag(node))
 	{
@@ -113,11 +115,13 @@ survey_plan(PlanState *node, void *context)
 			note_relation(trial, ((ScanState *) node)->ss_currentRelation);
 			break;
 		case T_IndexOnlyScanState:
-			note_relation(trial, ((IndexOnlyScanState *) node)->ioss_RelationDesc);
+			note_relation(trial,
+						  ((IndexOnlyScanState *) node)->ioss_RelationDesc);
 			note_relation(trial, ((ScanState *) node)->ss_currentRelation);
 			break;
 		case T_BitmapIndexScanState:
-			note_relation(trial, ((BitmapIndexScanState *) node)->biss_RelationDesc);
+			note_relation(trial,
+						  ((BitmapIndexScanState *) node)->biss_RelationDesc);
 			break;
 		case T_CustomScanState:
 			if (strncmp(((CustomScan *) node->plan)->methods->CustomName,
@@ -142,17 +146,18 @@ static void
 plan_and_execute(const TrialQuery *query, Trial *trial)
 {
 	DestReceiver *receiver = digest_receiver(query->tree, &trial->result);
-	Query	   *scratch_tree = copyObject(query->tree);
-	int64		read_before = pgBufferUsage.shared_blks_read;
-	instr_time	start;
-	instr_time	elapsed;
-	PlannedStmt *plan;
-	QueryDesc  *execution;
+	Query		 *scratch_tree = copyObject(query->tree);
+	int64		  read_before = pgBufferUsage.shared_blks_read;
+	instr_time	  start;
+	instr_time	  elapsed;
+	PlannedStmt	 *plan;
+	QueryDesc	 *execution;
 
 	INSTR_TIME_SET_CURRENT(start);
-	plan = pg_plan_query(scratch_tree, query->text, CURSOR_OPT_PARALLEL_OK, NULL);
-	execution = CreateQueryDesc(plan, query->text, GetActiveSnapshot(), InvalidSnapshot,
-								receiver, NULL, NULL, 0);
+	plan = pg_plan_query(scratch_tree, query->text, CURSOR_OPT_PARALLEL_OK,
+						 NULL);
+	execution = CreateQueryDesc(plan, query->text, GetActiveSnapshot(),
+								InvalidSnapshot, receiver, NULL, NULL, 0);
 	ExecutorStart(execution, 0);
 	run_executor_to_end(execution);
 	ExecutorFinish(execution);
@@ -194,10 +199,11 @@ trial_run(const TrialQuery *query, bool enabled)
 {
 	MemoryContext caller_memory = CurrentMemoryContext;
 	ResourceOwner caller_owner = CurrentResourceOwner;
-	MemoryContext run_memory =
-		AllocSetContextCreate(caller_memory, "prefetch_scan trial", ALLOCSET_DEFAULT_SIZES);
-	ErrorData  *volatile failure = NULL;
-	Trial		trial = {0};
+	MemoryContext run_memory = AllocSetContextCreate(caller_memory,
+													 "prefetch_scan trial",
+													 ALLOCSET_DEFAULT_SIZES);
+	ErrorData *volatile failure = NULL;
+	Trial trial = {0};
 
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(run_memory);

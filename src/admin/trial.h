@@ -15,11 +15,11 @@ typedef struct TrialQuery
 
 typedef struct Trial
 {
-	double		milliseconds;	/* planning and execution */
-	int64		blocks_read;	/* into shared buffers, by workers too */
-	int			prefetch_nodes; /* the extension's nodes in the plan */
-	List	   *relations;		/* OIDs of the tables and indexes that stock nodes scan */
-	Digest		result;
+	double milliseconds;   /* planning and execution */
+	int64  blocks_read;	   /* into shared buffers, by workers too */
+	int	   prefetch_nodes; /* the extension's nodes in the plan */
+	List  *relations; /* OIDs of the tables and indexes that stock nodes scan */
+	Digest result;
 } Trial;
 
 /* Raises an error unless the text is a single query that only reads. */
