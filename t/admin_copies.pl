@@ -39,21 +39,60 @@ is( $standby->safe_psql('postgres',
 	'which can compare from cold caches');
 is($standby->safe_psql('postgres', $stats_sql), 3, 'and counts its own scans');
 
+my $primary = PrefetchScan::Session->new($node);
+
+# Without a new login to the primary, which would tidy up after the trigger.
+sub replicate
+{
+	my ($sql) = @_;
+	$primary->attempt($sql);
+	my $position = $primary->query('SELECT pg_current_wal_lsn()');
+	$standby->poll_query_until('template1', "SELECT pg_last_wal_replay_lsn() >= '$position'")
+	  or die 'the standby did not catch up';
+	return;
+}
+
+# The flag is tested as well, since only some releases refuse the login.
+sub standby_is_open
+{
+	my ($name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my (undef, $flag, $messages) = $standby->psql(
+		'postgres',
+		"SET default_transaction_isolation = 'repeatable read';
+		 SELECT dathasloginevt FROM pg_database WHERE datname = 'postgres'",
+		extra_params => [ '-U', 'alice' ]);
+	return is($flag . $messages, 'f', "the standby accepts logins $name");
+}
+
 my $session = PrefetchScan::Session->new($standby);
 is(scan_in($session), 'prefetch', 'in a session that stays open there');
-sql('DROP EXTENSION prefetch_scan');
-$node->wait_for_catchup($standby);
+replicate('DROP EXTENSION prefetch_scan');
 is(scan_in($session), 'stock', 'until the primary drops the extension');
-$session->quit;
+standby_is_open('after that');
 
-# With the trigger enabled, this login would fail.
-sql("ALTER ROLE alice SET default_transaction_isolation = serializable;
-	CREATE EXTENSION prefetch_scan");
-$node->wait_for_catchup($standby);
-is( $standby->safe_psql('postgres',
-		"SET default_transaction_isolation = 'repeatable read'; SELECT current_user",
-		extra_params => [ '-U', 'alice' ]),
-	'alice',
-	'a role whose default is SERIALIZABLE can still log in to the standby');
+for my $removal (
+	'ALTER EVENT TRIGGER prefetch_scan_login DISABLE',
+	'DROP SCHEMA tools CASCADE')
+{
+	replicate('CREATE EXTENSION prefetch_scan SCHEMA tools');
+	is(scan_at_login($standby), 'prefetch', 'created again');
+	replicate($removal);
+	standby_is_open("after $removal");
+	replicate('DROP EXTENSION IF EXISTS prefetch_scan');
+}
+
+replicate(
+	'ALTER ROLE alice SET default_transaction_isolation = serializable;
+	 CREATE EXTENSION prefetch_scan');
+standby_is_open('of a role whose default is SERIALIZABLE');
+$_->quit for $primary, $session;
+
+sql(q{
+	CREATE FUNCTION greet() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN RAISE NOTICE ''hello''; END';
+	CREATE EVENT TRIGGER greet ON login EXECUTE FUNCTION greet();
+	LOAD 'prefetch_scan';
+	DROP EXTENSION prefetch_scan;});
+is(scan_at_login($node), 'stock NOTICE:  hello', "someone else's login trigger keeps firing");
 
 done_testing();

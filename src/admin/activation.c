@@ -18,9 +18,11 @@
 #include "utils/syscache.h"
 
 #include "admin/activation.h"
+#include "admin/login_flag.h"
 
 #define EXTENSION_NAME "prefetch_scan"
 
+static bool preloaded;
 static bool follows_extension;
 static bool is_on = true;
 
@@ -89,17 +91,20 @@ loads_this_library(const Node *statement)
 		   strcmp(name, EXTENSION_NAME DLSUFFIX) == 0;
 }
 
-/* A LOAD after DROP EXTENSION finds us loaded and does not call _PG_init. */
 static void
-notice_repeated_load(PlannedStmt *statement, const char *query_string,
-					 bool read_only_tree, ProcessUtilityContext context,
-					 ParamListInfo params, QueryEnvironment *environment,
-					 DestReceiver *dest, QueryCompletion *completion)
+watch_utility(PlannedStmt *statement, const char *query_string,
+			  bool read_only_tree, ProcessUtilityContext context,
+			  ParamListInfo params, QueryEnvironment *environment,
+			  DestReceiver *dest, QueryCompletion *completion)
 {
-	bool loads_us = loads_this_library(statement->utilityStmt);
+	/* Look first: a statement that ends the transaction may be freed by it. */
+	bool loads_us = !preloaded && loads_this_library(statement->utilityStmt);
 
+	login_flag_note_statement(statement->utilityStmt);
 	previous_utility_hook(statement, query_string, read_only_tree, context,
 						  params, environment, dest, completion);
+
+	/* A LOAD after DROP EXTENSION does not call _PG_init again. */
 	if (loads_us)
 		switch_on();
 }
@@ -108,13 +113,15 @@ void
 activation_init(void)
 {
 	/* The preload settings act in the postmaster or during a login's set-up. */
-	if (!IsNormalProcessingMode() || !IsTransactionState())
-		return;
-
-	switch_on();
-	CacheRegisterSyscacheCallback(EVENTTRIGGEROID, event_triggers_changed, 0);
+	preloaded = !IsNormalProcessingMode() || !IsTransactionState();
+	if (!preloaded)
+	{
+		switch_on();
+		CacheRegisterSyscacheCallback(EVENTTRIGGEROID, event_triggers_changed,
+									  0);
+	}
 
 	previous_utility_hook = ProcessUtility_hook ? ProcessUtility_hook :
 												  standard_ProcessUtility;
-	ProcessUtility_hook = notice_repeated_load;
+	ProcessUtility_hook = watch_utility;
 }
