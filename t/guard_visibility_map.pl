@@ -110,43 +110,44 @@ sub undo_insert
 	return;
 }
 
+# An unforced scrollable scan has no queue while it is cached.
 create_table('');
-for my $mode ('forced', 'default')
+for my $case ([ 'forced', 'NO SCROLL' ], [ 'forced', 'SCROLL' ], [ 'default', 'NO SCROLL' ])
 {
-	for my $scroll ('NO SCROLL', 'SCROLL')
-	{
-		for my $order ('ASC', 'DESC')
-		{
-			my $query = "SELECT k FROM t ORDER BY k $order";
+	my ($mode, $scroll) = @$case;
 
-			check_cursor(
-				"an uncommitted row on a later leaf stays away: $mode, $scroll, $order",
-				$mode,
-				$writer->query("$query OFFSET 300"),
-				"$scroll CURSOR FOR $query",
-				'MOVE 300 c',
-				sub { insert_uncommitted($order eq 'ASC' ? 7001 : 1001) },
-				'FETCH ALL c');
-			undo_insert();
-		}
+	for my $order ('ASC', 'DESC')
+	{
+		my $query = "SELECT k FROM t ORDER BY k $order";
+
+		check_cursor(
+			"an uncommitted row on a later leaf stays away: $mode, $scroll, $order",
+			$mode,
+			$writer->query("$query OFFSET 300"),
+			"$scroll CURSOR FOR $query",
+			'MOVE 300 c',
+			sub { insert_uncommitted($order eq 'ASC' ? 7001 : 1001) },
+			'FETCH ALL c');
+		undo_insert();
 	}
 }
 
-# A scan that turns back runs direct for a while.  It is then on another leaf
-# when the queue takes over again.
+# A long scan sets the queue up.  After a short one, the third starts direct, and
+# the queue takes over in the middle of a leaf that it has not read itself.
 create_table('');
-my $first_leaf = $writer->query("SELECT live_items - 1 FROM bt_page_stats('t_k', 1)");
 check_cursor(
-	'an uncommitted row stays away when the queue takes over on an earlier leaf',
+	'an uncommitted row stays away when the queue takes over on another leaf',
 	'default',
-	$writer->query("SELECT k FROM t WHERE k < 2 * ($first_leaf + 1) ORDER BY k DESC"),
-	'SCROLL CURSOR FOR SELECT k FROM t ORDER BY k',
-	"MOVE @{[ $first_leaf + 2 ]} c",
+	$writer->query('SELECT k FROM t WHERE k <= 200 ORDER BY k'),
+	q{NO SCROLL CURSOR FOR
+		SELECT k FROM (VALUES (1000, 1998), (3000, 3014), (0, 200)) ranges (low, high),
+			LATERAL (SELECT k FROM t WHERE k BETWEEN low AND high OFFSET 0) scan},
+	'MOVE 508 c',
 	sub {
-		# Whichever pages the scan has asked about, a new row is on one of them.
-		$writer->query('BEGIN; UPDATE t SET k = 1 WHERE k BETWEEN 4000 AND 4050');
+		# Whichever pages the short scan has asked about, a new row is on one of them.
+		$writer->query('BEGIN; UPDATE t SET k = 151 WHERE k BETWEEN 4000 AND 4050');
 	},
-	'FETCH BACKWARD ALL c');
+	'FETCH ALL c');
 undo_insert();
 
 $_->quit for $reader, $writer;
