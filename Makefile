@@ -18,7 +18,6 @@ REGRESS_OPTS = --load-extension=prefetch_scan
 ISOLATION = $(sort $(basename $(notdir $(wildcard specs/*.spec))))
 ISOLATION_OPTS = --load-extension=prefetch_scan
 TAP_TESTS = 1
-PROVE_FLAGS += -I t/lib
 
 PG_CONFIG ?= pg_config
 SERVER_VERSION := $(shell $(PG_CONFIG) --version)
@@ -33,6 +32,8 @@ override with_llvm = no
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+
+PG_PROVE_FLAGS += -I t/lib
 
 # conda keeps the compiler that built the server beside it.
 export PATH := $(PATH):$(bindir)
