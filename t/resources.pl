@@ -5,10 +5,15 @@
 use strict;
 use warnings FATAL => 'all';
 
+use PostgreSQL::Test::Utils;
 use PrefetchScan::Test;
 use Test::More;
 
 my $rows = $ENV{PREFETCH_SCAN_ROWS} // 300_000;
+
+# At full size a single scan takes minutes.
+$PostgreSQL::Test::Utils::timeout_default *= 1 + int($rows / 1_000_000);
+
 my $node = start_node('main', 'shared_buffers = 16MB', 'max_locks_per_transaction = 256',
 	'enable_hashjoin = off', 'enable_mergejoin = off', 'enable_memoize = off');
 my $session = PrefetchScan::Session->new($node);
