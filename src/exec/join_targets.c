@@ -320,15 +320,10 @@ join_targets_add_subplan(JoinTargets *targets, SubPlanState *state)
 				 });
 }
 
-/* Runs the Append's own pruning steps, which keep no state, on the private parameters. */
-static Bitmapset *
-surviving_children(JoinTargets *targets, PartitionPruneState *pruning)
+static ExprContext *
+pruning_context(const PartitionPruneState *pruning)
 {
-	ExprContext	  *context = NULL;
-	ParamExecData *live;
-	Bitmapset	  *survivors;
-
-	for (int i = 0; context == NULL && i < pruning->num_partprunedata; i++)
+	for (int i = 0; i < pruning->num_partprunedata; i++)
 	{
 		for (int j = 0; j < pruning->partprunedata[i]->num_partrelprunedata;
 			 j++)
@@ -337,12 +332,20 @@ surviving_children(JoinTargets *targets, PartitionPruneState *pruning)
 				&pruning->partprunedata[i]->partrelprunedata[j];
 
 			if (level->exec_pruning_steps)
-				context = level->exec_context.exprcontext;
+				return level->exec_context.exprcontext;
 		}
 	}
-	Assert(context != NULL);
+	elog(ERROR, "run-time pruning has no steps");
+}
 
-	live = context->ecxt_param_exec_vals;
+/* Runs the Append's own pruning steps, which keep no state, on the private parameters. */
+static Bitmapset *
+surviving_children(JoinTargets *targets, PartitionPruneState *pruning)
+{
+	ExprContext	  *context = pruning_context(pruning);
+	ParamExecData *live = context->ecxt_param_exec_vals;
+	Bitmapset	  *survivors;
+
 	context->ecxt_param_exec_vals = targets->context->ecxt_param_exec_vals;
 	survivors = find_matching_subplans(pruning);
 	context->ecxt_param_exec_vals = live;

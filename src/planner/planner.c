@@ -36,6 +36,7 @@ typedef struct Setting
 {
 	int	 limit_id; /* of a Limit that counts each of its rows */
 	bool may_be_marked;
+	bool first_row_only; /* under LIMIT 1 */
 } Setting;
 
 /* What a subtree means for its ancestors. */
@@ -84,12 +85,18 @@ rewrite_plans(Rewrite *rewrite, List *plans, Setting setting)
 }
 
 static Shape
-rewrite_nested_loop(Rewrite *rewrite, NestLoop *join, Setting setting)
+rewrite_nested_loop(Rewrite *rewrite, NestLoop *join, Setting setting,
+					bool first_row_only)
 {
 	Shape outer = rewrite_plan(rewrite, &outerPlan(join), setting);
 	Shape inner = rewrite_plan(rewrite, &innerPlan(join), setting);
 
-	if (join->nestParams != NIL && inner.probes_btree && !outer.single_row)
+	/* Unless it is a search for a rare match, the first outer row will do. */
+	first_row_only &= join->join.jointype != JOIN_ANTI &&
+					  join->join.joinqual == NIL &&
+					  innerPlan(join)->qual == NIL;
+	if (join->nestParams != NIL && inner.probes_btree && !outer.single_row &&
+		!first_row_only)
 		outerPlan(join) = make_join_keys(outerPlan(join), rewrite->next_id++);
 	outer.single_row &= inner.single_row || join->join.inner_unique ||
 						join->join.jointype == JOIN_SEMI ||
@@ -108,6 +115,15 @@ rewrite_result(Rewrite *rewrite, Plan *result, Setting setting)
 		shape.probes_btree |= bms_is_member(subplan->plan_id,
 											rewrite->probing_subplans);
 	return shape;
+}
+
+static bool
+is_limit_one(const Limit *limit)
+{
+	const Const *count = (const Const *) limit->limitCount;
+
+	return limit->limitOffset == NULL && count && IsA(count, Const) &&
+		   !count->constisnull && DatumGetInt64(count->constvalue) == 1;
 }
 
 static Shape
@@ -139,8 +155,10 @@ rewrite_node(Rewrite *rewrite, Plan **link, Setting setting)
 		case T_Result:
 			return rewrite_result(rewrite, plan, setting);
 		case T_NestLoop:
-			return rewrite_nested_loop(rewrite, (NestLoop *) plan, unlimited);
+			return rewrite_nested_loop(rewrite, (NestLoop *) plan, unlimited,
+									   setting.first_row_only);
 		case T_Limit:
+			setting.first_row_only = is_limit_one((Limit *) plan);
 			setting.limit_id = ((Limit *) plan)->limitOption ==
 									   LIMIT_OPTION_WITH_TIES ?
 								   NO_LIMIT :

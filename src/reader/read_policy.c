@@ -35,15 +35,16 @@
 #define EPOCH_MISSES 128
 #define EPOCHS_PER_TRIAL 256
 #define LOST_EPOCHS_TO_QUIT 3
-#define MIN_HOLDOFF 2048
+/* Misses on demand that make up for the time that a lost trial takes. */
+#define MIN_HOLDOFF 16384
 #define MAX_HOLDOFF (1024 * 1024)
 
 /* The input counter's latest known value; a new scan's baseline. */
 static long latest_input;
 
 /* Lost trials delay the next one in any scan: a busy machine stays busy. */
-static int offload_holdoff;
-static int next_holdoff = MIN_HOLDOFF;
+static int offload_holdoff = MIN_HOLDOFF;
+static int next_holdoff = 4 * MIN_HOLDOFF;
 
 /* How many reads may be in flight; the relation may be NULL.  With 0, none is early. */
 int
