@@ -20,7 +20,7 @@
 #include "lookahead/row_source.h"
 
 /* Entries after which a cached scan repays setting the queue up. */
-#define LONG_SCAN 48
+#define LONG_SCAN 256
 
 /* Once it is set up, a shorter scan does. */
 #define LONG_RESCAN 12
@@ -35,6 +35,7 @@ begin_scan(RowSource *source, int direct_entries)
 	source->counted = false;
 	source->used_before = source->counters->heap.used;
 	source->countdown = source->policy.mode == READ_FORCED ? 0 : direct_entries;
+	source->countdown_before = source->countdown;
 }
 
 void
@@ -88,7 +89,8 @@ row_source_start_queue(RowSource *source, ScanDirection direction)
 	if (source->tids == TIDS_UNAVAILABLE ||
 		(!cold && !queue_helps_when_cached(source)))
 		return false;
-	if (!cold && source->methods->rows_wanted(source->owner) < LONG_SCAN / 2)
+	if (!cold && source->lookahead == NULL &&
+		source->methods->rows_wanted(source->owner) < LONG_SCAN / 2)
 	{
 		source->countdown = LONG_SCAN;
 		return false;
@@ -221,7 +223,11 @@ row_source_before_rescan(RowSource *source)
 	Lookahead *lookahead = source->lookahead;
 	int		   direct_entries = LONG_SCAN;
 
-	if (lookahead)
+	/* Many scans of some length repay the set-up as well as a long one. */
+	if (lookahead == NULL &&
+		source->countdown_before - source->countdown >= LONG_RESCAN)
+		direct_entries = Max(source->countdown, 0);
+	else if (lookahead)
 	{
 		source->missed = source->counters->heap.used > source->used_before;
 		if (source->missed ||

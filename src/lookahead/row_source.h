@@ -37,9 +37,10 @@ typedef struct RowSource
 	Lookahead	 *lookahead; /* NULL until first needed */
 	bool		  queued;
 	bool		  serializable;
-	bool		  counted;	   /* among the scans that looked ahead */
-	bool		  missed;	   /* so the queue should start at once */
-	int			  countdown;   /* direct entries left before the queue starts */
+	bool		  counted;	 /* among the scans that looked ahead */
+	bool		  missed;	 /* so the queue should start at once */
+	int			  countdown; /* direct entries left before the queue starts */
+	int			  countdown_before; /* when this scan began */
 	uint64		  used_before; /* counters->heap.used when this scan began */
 	uint64		  head_before; /* and the queue's position then */
 } RowSource;

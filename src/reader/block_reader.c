@@ -33,9 +33,6 @@
 /* Adjacent ascending blocks after which the kernel reads ahead by itself. */
 #define SEQUENTIAL_STREAK 4
 
-/* Waits that show the kernel's read-ahead to be too short for the device. */
-#define MAX_STREAK_STALLS 2
-
 /* An advised run shorter than this is cheaper to read without the stream. */
 #define MIN_STREAMED_RUN 4
 #define MIN_STREAM_PINS 4
@@ -107,7 +104,6 @@ struct BlockReader
 
 	BlockNumber streak_end;
 	uint32		streak_length;
-	uint32		streak_stalls;
 
 	/* Blocks for the stream, a ring: arrived <= sent <= queued. */
 	GuardedIO	 io;
@@ -267,7 +263,7 @@ continues_streak(BlockReader *reader, BlockNumber first, int length)
 	bool sequential;
 
 	if (first != reader->streak_end)
-		reader->streak_length = reader->streak_stalls = 0;
+		reader->streak_length = 0;
 	sequential = reader->streak_length >= SEQUENTIAL_STREAK;
 	reader->streak_length = Min(reader->streak_length + length,
 								SEQUENTIAL_STREAK);
@@ -291,10 +287,15 @@ should_stream(const BlockReader *reader, int length, bool advised)
 	if (mode == READ_ON_DEMAND)
 		return false;
 
+	/* Until advice has started a read, the device is only a suspicion. */
+	if (mode == READ_ADVISED && reader->policy->device_reads == 0)
+		return false;
+
 	/* The stream's pins make every other pin dearer, and jitter needs many. */
-	if (mode == READ_ADVISED && advised &&
-		(length < MIN_STREAMED_RUN ||
-		 reader->visits > MAX_VISITS_PER_READ * reader->started))
+	if (mode == READ_ADVISED &&
+		((advised && length < MIN_STREAMED_RUN) ||
+		 reader->visits >
+			 MAX_VISITS_PER_READ * (reader->used + reader->read_on_demand + 1)))
 		return false;
 	return reader->queued - reader->arrived + length <= reader->capacity &&
 		   guarded_io_can_stream(&reader->io, MIN_STREAM_PINS);
@@ -316,9 +317,10 @@ start_run(BlockReader *reader, Request *lead)
 	while (length < max_length && first > 0 && is_waiting(reader, first - 1))
 		first--, length++;
 
+	/* The kernel's own read-ahead is enough, but for a device with long waits. */
 	sequential = continues_streak(reader, first, length);
 	advised = gives_advice(reader) &&
-			  !(sequential && reader->streak_stalls < MAX_STREAK_STALLS);
+			  !(sequential && reader->policy->longest_wait_us < DEVICE_WAIT_US);
 	streamed = should_stream(reader, length, advised);
 
 	for (BlockNumber block = first; block < first + length; block++)
@@ -462,7 +464,6 @@ note_elapsed(BlockReader *reader, instr_time start)
 	if (INSTR_TIME_GET_MICROSEC(elapsed) < REAL_WAIT_US)
 		return;
 	reader->counters->waits++;
-	reader->streak_stalls += INSTR_TIME_GET_MICROSEC(elapsed) >= DEVICE_WAIT_US;
 	read_policy_note_wait(reader->policy, INSTR_TIME_GET_MICROSEC(elapsed));
 }
 
