@@ -75,6 +75,18 @@ SELECT compare_script($$SELECT setval('calls', 1)$$, $$
 		WITH o AS (SELECT item, nextval('calls') AS drawn FROM orders)
 		SELECT drawn, nextval('calls'), pad FROM o LEFT JOIN items ON id = item) numbered$$);
 
+-- Nor does an early error cut their calls short, even below a Sort.
+CREATE FUNCTION calls_before_error() RETURNS bigint LANGUAGE plpgsql AS $$
+BEGIN
+	PERFORM setval('calls', 1);
+	PERFORM pad FROM orders JOIN items ON id = item AND nextval('calls') + n + k > 0
+	WHERE 1 / (n - 20) < 9 ORDER BY pad;
+EXCEPTION WHEN division_by_zero THEN
+	RETURN currval('calls');
+END$$;
+SELECT compare_script('SELECT calls_before_error()');
+DROP FUNCTION calls_before_error;
+
 -- No row is locked early, but locks above the join are no obstacle.
 SELECT compare_script($$
 	DECLARE c NO SCROLL CURSOR FOR

@@ -277,6 +277,9 @@ pull_risk(const PlannedStmt *statement, Plan *plan)
 bool
 statement_has_effects(const PlannedStmt *statement)
 {
-	return statement->hasModifyingCTE ||
-		   pull_risk(statement, statement->planTree) == PULL_HAS_EFFECTS;
+	Survey survey = {statement, PULL_IS_INVISIBLE};
+
+	/* What lies below a Sort counts here: it may run side by side with the join. */
+	survey_plan(&survey, statement->planTree, false);
+	return statement->hasModifyingCTE || survey.risk == PULL_HAS_EFFECTS;
 }
