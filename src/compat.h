@@ -60,14 +60,15 @@ evict_unpinned_buffer(Buffer buffer)
 
 /* EXPLAIN calls a CustomScan disabled unless its custom_plans account for the count. */
 static inline void
-attribute_disabled_nodes_to_input(CustomScan *node)
+copy_disabled_count(CustomScan *node, const Plan *input)
 {
 	Result *placeholder;
 
-	if (node->scan.plan.disabled_nodes == 0)
+	if (input->disabled_nodes == 0)
 		return;
 	placeholder = makeNode(Result);
-	placeholder->plan.disabled_nodes = node->scan.plan.disabled_nodes;
+	placeholder->plan.disabled_nodes = input->disabled_nodes;
+	node->scan.plan.disabled_nodes = input->disabled_nodes;
 	node->custom_plans = list_make1(placeholder);
 }
 
@@ -121,7 +122,7 @@ spare_pins(void)
 #define count_buffer_hit_in_pg_stat_io() \
 	pgstat_count_io_op(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_HIT)
 #define evict_unpinned_buffer EvictUnpinnedBuffer
-#define attribute_disabled_nodes_to_input(node) ((void) 0)
+#define copy_disabled_count(node, input) ((void) 0)
 
 /* Exported, but declared in no header. */
 extern PGDLLIMPORT bool ignore_checksum_failure;

@@ -10,6 +10,7 @@
 #include "compat.h"
 #include "exec/index_scan.h"
 #include "exec/join_keys.h"
+#include "exec/marked_joins.h"
 #include "exec/run.h"
 #include "planner/planner.h"
 #include "settings.h"
@@ -23,6 +24,7 @@ _PG_init(void)
 	activation_init();
 	index_scan_init();
 	join_keys_init();
+	marked_joins_init();
 	run_init();
 	planner_init();
 }

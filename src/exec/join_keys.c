@@ -341,33 +341,25 @@ obstacle_from_the_start(const EState *estate, int flags)
 }
 
 static void
-begin_node(CustomScanState *css, EState *estate, int flags)
+begin_watching(JoinKeysNode *node, PlanState *input, int flags)
 {
-	JoinKeysNode *node = (JoinKeysNode *) css;
-	PlanState	 *state = &css->ss.ps;
-	PlanState	 *input = ExecInitNode(outerPlan(state->plan), estate, flags);
-
-	outerPlanState(state) = input;
-	node->subplan_ids = ((CustomScan *) state->plan)->custom_private;
-	node->obstacle = obstacle_from_the_start(estate, flags);
+	outerPlanState(node) = input;
+	node->subplan_ids = ((CustomScan *) PLAN_STATE(node)->plan)->custom_private;
+	node->obstacle = obstacle_from_the_start(input->state, flags);
 	read_policy_init(&node->policy, NULL, false);
-
-	if (node->subplan_ids == NIL)
-	{
-		state->ExecProcNode = exec_under_join;
-		state->resultops = ExecGetResultSlotOps(input, &state->resultopsfixed);
-		state->resultopsset = true;
-		state->ps_ResultTupleDesc = ExecGetResultType(input);
-	}
-	else
-	{
-		state->ExecProcNode = exec_with_subqueries;
-		if (IsA(input, SeqScanState) || IsA(input, BitmapHeapScanState) ||
-			is_prefetch_index_scan(input->plan))
-			css->ss.ss_currentRelation =
-				((ScanState *) input)->ss_currentRelation;
-	}
 	worker_counters_begin(&node->base);
+}
+
+static void
+begin_with_subqueries(CustomScanState *css, EState *estate, int flags)
+{
+	PlanState *input = ExecInitNode(outerPlan(css->ss.ps.plan), estate, flags);
+
+	begin_watching((JoinKeysNode *) css, input, flags);
+	css->ss.ps.ExecProcNode = exec_with_subqueries;
+	if (IsA(input, SeqScanState) || IsA(input, BitmapHeapScanState) ||
+		is_prefetch_index_scan(input->plan))
+		css->ss.ss_currentRelation = ((ScanState *) input)->ss_currentRelation;
 }
 
 static void
@@ -379,7 +371,8 @@ rescan(CustomScanState *css)
 		row_buffer_clear(node->buffer);
 	node->rows = 0;
 	node->counted = false;
-	ExecClearTuple(css->ss.ss_ScanTupleSlot);
+	if (css->ss.ss_ScanTupleSlot)
+		ExecClearTuple(css->ss.ss_ScanTupleSlot);
 	if (outerPlanState(css)->chgParam == NULL)
 		ExecReScan(outerPlanState(css));
 }
@@ -410,7 +403,7 @@ explain(CustomScanState *css, List *ancestors, ExplainState *es)
 
 static const CustomExecMethods exec_methods = {
 	.CustomName = "PrefetchJoinKeys",
-	.BeginCustomScan = begin_node,
+	.BeginCustomScan = begin_with_subqueries,
 	.EndCustomScan = end_node,
 	.ReScanCustomScan = rescan,
 	.EstimateDSMCustomScan = worker_counters_size,
@@ -430,6 +423,44 @@ create_state(CustomScan *plan)
 }
 
 const CustomScanMethods join_keys_methods = {"PrefetchJoinKeys", create_state};
+
+/* The node has its input's estimates and parameters, and so far nothing to do. */
+CustomScan *
+join_keys_plan(Plan *input, int id)
+{
+	CustomScan *node = makeNode(CustomScan);
+	Plan	   *plan = &node->scan.plan;
+
+	plan->startup_cost = input->startup_cost;
+	plan->total_cost = input->total_cost;
+	plan->plan_rows = input->plan_rows;
+	plan->plan_width = input->plan_width;
+	plan->parallel_safe = input->parallel_safe;
+	plan->extParam = input->extParam;
+	plan->allParam = input->allParam;
+	plan->plan_node_id = id;
+	outerPlan(plan) = input;
+	node->methods = &join_keys_methods;
+	return node;
+}
+
+/* Does for a node under a join what ExecInitNode() would, less what it never uses. */
+PlanState *
+join_keys_above(PlanState *input, CustomScan *plan)
+{
+	PlanState *state = (PlanState *) create_state(plan);
+
+	state->plan = &plan->scan.plan;
+	state->state = input->state;
+	state->resultops = ExecGetResultSlotOps(input, &state->resultopsfixed);
+	state->resultopsset = true;
+	state->ps_ResultTupleDesc = ExecGetResultType(input);
+	if (state->state->es_instrument)
+		state->instrument = InstrAlloc(1, state->state->es_instrument, false);
+	ExecSetExecProcNode(state, exec_under_join);
+	begin_watching((JoinKeysNode *) state, input, 0);
+	return state;
+}
 
 void
 join_keys_init(void)

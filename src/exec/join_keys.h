@@ -8,15 +8,17 @@
 #include "nodes/extensible.h"
 
 /*
- * Its input is its left tree, and its scan tuple is the input's row.  Under a
- * nested loop it passes that on as it is, and custom_private is NIL.  Otherwise
- * that lists the plan_ids of the correlated subqueries, in its own filter or
- * target list, for which it looks ahead.
+ * Its input is its left tree.  Under a nested loop it passes the input's slot on
+ * as it is, and custom_private is NIL.  Otherwise that lists the plan_ids of the
+ * correlated subqueries, in its own filter or target list, for which it looks
+ * ahead.
  */
 extern const CustomScanMethods join_keys_methods;
 
-extern void join_keys_init(void);
-extern int	join_keys_buffered_rows(const PlanState *state);
+extern void		   join_keys_init(void);
+extern PlanState  *join_keys_above(PlanState *input, CustomScan *plan);
+extern int		   join_keys_buffered_rows(const PlanState *state);
+extern CustomScan *join_keys_plan(Plan *input, int id);
 
 static inline bool
 is_join_keys(const Plan *plan)

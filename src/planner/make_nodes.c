@@ -16,26 +16,16 @@
 #include "exec/join_keys.h"
 #include "planner/make_nodes.h"
 
-/* A CustomScan that takes over all that is common to plan nodes. */
-static CustomScan *
-take_over(Plan *stock, const CustomScanMethods *methods)
-{
-	CustomScan *node = makeNode(CustomScan);
-
-	node->scan.plan = *stock;
-	NodeSetTag(node, T_CustomScan);
-	node->methods = methods;
-	return node;
-}
-
 Plan *
 make_prefetch_scan(Scan *stock, IndexKind kind, int limit_id)
 {
 	bool		index_only = IsA(stock, IndexOnlyScan);
-	CustomScan *node =
-		take_over(&stock->plan, index_only ? &prefetch_index_only_scan_methods :
-											 &prefetch_index_scan_methods);
+	CustomScan *node = makeNode(CustomScan);
 
+	node->scan.plan = stock->plan;
+	NodeSetTag(node, T_CustomScan);
+	node->methods = index_only ? &prefetch_index_only_scan_methods :
+								 &prefetch_index_scan_methods;
 	node->scan.scanrelid = stock->scanrelid;
 	node->custom_relids = bms_make_singleton((int) stock->scanrelid);
 	if (kind == INDEX_KIND_BTREE)
@@ -59,44 +49,16 @@ make_prefetch_scan(Scan *stock, IndexKind kind, int limit_id)
 }
 
 static List *
-references_to(const List *target_list, int varno)
+references_to_input(const List *target_list)
 {
 	List *references = NIL;
 
 	foreach_node(TargetEntry, entry, target_list)
 		references = lappend(
 			references,
-			makeTargetEntry((Expr *) makeVarFromTargetEntry(varno, entry),
+			makeTargetEntry((Expr *) makeVarFromTargetEntry(OUTER_VAR, entry),
 							entry->resno, NULL, false));
 	return references;
-}
-
-/* The node has its input's estimates and parameters, and so far nothing to do. */
-static CustomScan *
-put_above(Plan *input, int id)
-{
-	CustomScan *node = take_over(input, &join_keys_methods);
-	Plan	   *plan = &node->scan.plan;
-
-	plan->plan_node_id = id;
-	plan->parallel_aware = false;
-	plan->async_capable = false;
-	plan->qual = NIL;
-	plan->initPlan = NIL;
-	outerPlan(plan) = input;
-	innerPlan(plan) = NULL;
-	attribute_disabled_nodes_to_input(node);
-	node->custom_scan_tlist = references_to(input->targetlist, OUTER_VAR);
-	return node;
-}
-
-Plan *
-make_join_keys(Plan *input, int id)
-{
-	CustomScan *node = put_above(input, id);
-
-	node->scan.plan.targetlist = references_to(input->targetlist, INDEX_VAR);
-	return &node->scan.plan;
 }
 
 /* Rewrites an expression to use a list of columns, which it extends as needed. */
@@ -136,7 +98,9 @@ make_subquery_keys(Plan *host, int id, int first_moved_qual, List *subplan_ids)
 
 	host->targetlist = columns;
 	host->qual = list_truncate(host->qual, first_moved_qual);
-	node = put_above(host, id);
+	node = join_keys_plan(host, id);
+	copy_disabled_count(node, host);
+	node->custom_scan_tlist = references_to_input(columns);
 	node->scan.plan.targetlist = (List *) target_list;
 	node->scan.plan.qual = (List *) quals;
 	node->custom_private = subplan_ids;

@@ -8,7 +8,6 @@
 #include "exec/index_plan.h"
 
 extern Plan *make_prefetch_scan(Scan *stock, IndexKind kind, int limit_id);
-extern Plan *make_join_keys(Plan *input, int id);
 extern Plan *make_subquery_keys(Plan *host, int id, int first_moved_qual,
 								List *subplan_ids);
 

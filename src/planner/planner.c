@@ -13,6 +13,7 @@
 
 #include "admin/activation.h"
 #include "compat.h"
+#include "exec/marked_joins.h"
 #include "planner/eligibility.h"
 #include "planner/make_nodes.h"
 #include "planner/planner.h"
@@ -20,9 +21,6 @@
 #include "settings.h"
 
 #define NO_LIMIT (-1)
-
-/* Added nodes are numbered from here, clear of stock's, which count from 0. */
-#define FIRST_NEW_ID (1 << 24)
 
 typedef struct Rewrite
 {
@@ -97,7 +95,7 @@ rewrite_nested_loop(Rewrite *rewrite, NestLoop *join, Setting setting,
 					  innerPlan(join)->qual == NIL;
 	if (join->nestParams != NIL && inner.probes_btree && !outer.single_row &&
 		!first_row_only)
-		outerPlan(join) = make_join_keys(outerPlan(join), rewrite->next_id++);
+		mark_join(join, &rewrite->next_id);
 	outer.single_row &= inner.single_row || join->join.inner_unique ||
 						join->join.jointype == JOIN_SEMI ||
 						join->join.jointype == JOIN_ANTI;
