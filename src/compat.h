@@ -11,6 +11,7 @@
 #include "executor/executor.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
+#include "utils/rel.h"
 
 #ifndef USE_FLOAT8_BYVAL
 #error "prefetch_scan needs a 64-bit build of PostgreSQL"
@@ -21,6 +22,7 @@
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
 #include "executor/execScan.h"
+#include "storage/aio.h"
 
 #define PREFETCH_SCAN_MODULE_MAGIC \
 	PG_MODULE_MAGIC_EXT(.name = "prefetch_scan", .version = "1.0.0")
@@ -49,6 +51,24 @@
 #define spare_pins() ((int) GetAdditionalPinLimit())
 #define count_buffer_hit_in_pg_stat_io() \
 	pgstat_count_io_op(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_HIT, 1, 0)
+
+/* The backend's own reads need a handle too. */
+#define reads_for_io_workers() \
+	(io_method == IOMETHOD_WORKER ? io_max_concurrency - 2 : 0)
+#define hold_back_reads pgaio_enter_batchmode
+#define submit_reads pgaio_exit_batchmode
+#define read_has_ended(read) pgaio_wref_check_done(&(read)->io_wref)
+#define await_read(read) pgaio_wref_wait(&(read)->io_wref)
+
+static inline bool
+start_read(ReadBuffersOperation *read, Relation relation, BlockNumber block,
+		   Buffer *buffer)
+{
+	*read = (ReadBuffersOperation){relation, RelationGetSmgr(relation),
+								   relation->rd_rel->relpersistence,
+								   MAIN_FORKNUM};
+	return StartReadBuffer(read, buffer, block, 0);
+}
 
 static inline void
 evict_unpinned_buffer(Buffer buffer)
@@ -123,6 +143,15 @@ spare_pins(void)
 	pgstat_count_io_op(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_HIT)
 #define evict_unpinned_buffer EvictUnpinnedBuffer
 #define copy_disabled_count(node, input) ((void) 0)
+
+/* There are no I/O workers, so no batch is ever begun. */
+#define reads_for_io_workers() 0
+#define hold_back_reads() ((void) 0)
+#define submit_reads() ((void) 0)
+#define read_has_ended(read) true
+#define await_read(read) ((void) (read))
+#define start_read(read, relation, block, buffer) \
+	(*(buffer) = ReadBuffer(relation, block), false)
 
 /* Exported, but declared in no header. */
 extern PGDLLIMPORT bool ignore_checksum_failure;

@@ -11,6 +11,7 @@
 
 bool prefetch_scan_enabled = true;
 bool prefetch_scan_force_lookahead = false;
+bool prefetch_scan_force_offload = false;
 
 /* Cached plans were made under the old value. */
 static void
@@ -32,5 +33,11 @@ settings_init(void)
 							 "For tests; it makes cached scans slower.",
 							 &prefetch_scan_force_lookahead, false, PGC_USERSET,
 							 GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"prefetch_scan.debug_force_offload",
+		"Has I/O workers help with pages in the kernel's cache from the first miss.",
+		"For tests; it makes a busy server slower.",
+		&prefetch_scan_force_offload, false, PGC_USERSET,
+		GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("prefetch_scan");
 }

@@ -7,6 +7,7 @@
 
 extern bool prefetch_scan_enabled;
 extern bool prefetch_scan_force_lookahead;
+extern bool prefetch_scan_force_offload;
 
 extern void settings_init(void);
 

@@ -209,7 +209,9 @@ class _Measurement:
         is_alone = case.settings.get("max_parallel_workers_per_gather") == "0" and (
             case.pgbench is None or case.pgbench.clients == 1
         )
-        if is_alone and case.cache in (Cache.SHARED, Cache.PAGE_CACHE):
+        # A long scan of the page cache may use the I/O workers, so the scheduler places it.
+        is_short = case.cache is Cache.PAGE_CACHE and not case.query.summed
+        if is_alone and (case.cache is Cache.SHARED or is_short):
             return self._server.on_one_cpu()
         return nullcontext()
 

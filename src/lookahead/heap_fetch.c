@@ -63,13 +63,7 @@ warm_cpu_cache(const TidQueue *queue)
 	const QueuedTid *entry = upcoming_cached_entry(queue, LINE_DISTANCE);
 
 	if (entry)
-	{
-		PageHeader page = (PageHeader) BufferGetBlock(entry->hint);
-
-		__builtin_prefetch(GetBufferDescriptor(entry->hint - 1), 1);
-		__builtin_prefetch(page);
-		__builtin_prefetch(&page->pd_linp[entry->offset - 1]);
-	}
+		shared_buffers_warm(entry->hint, entry->offset);
 #ifndef USE_VALGRIND
 	entry = upcoming_cached_entry(queue, TUPLE_DISTANCE);
 	if (entry && entry->offset <= MaxHeapTuplesPerPage)

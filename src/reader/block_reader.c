@@ -3,8 +3,8 @@
  *	  Reads one relation's blocks ahead of their use.
  *
  *	request -> LRU -> window -> sorted run -> sequential detector -> advice
- *				|								   |
- *			 repeats							   +-> read stream
+ *				|		 |						   |
+ *			 repeats	 +-> I/O workers' batch	   +-> read stream
  *
  * The window holds the blocks that shared buffers lack, in the order of need.
  * A read starts from its oldest waiting block and takes that block's waiting
@@ -18,14 +18,15 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
 #include "storage/fd.h"
 #include "storage/smgr.h"
 
 #include "reader/block_reader.h"
 #include "reader/guarded_io.h"
 #include "reader/recent_blocks.h"
+#include "reader/request_window.h"
 #include "reader/shared_buffers.h"
+#include "reader/worker_batch.h"
 
 /* Blocks that may be read beyond twice those used. */
 #define FREE_BLOCKS 4
@@ -44,40 +45,6 @@
 /* Anything quicker may have been a copy from the kernel's cache. */
 #define REAL_WAIT_US 50
 
-typedef enum RequestState
-{
-	REQUEST_WAITING,
-	REQUEST_STARTED,
-	REQUEST_DECLINED, /* will be read on demand */
-	REQUEST_RETIRED,
-} RequestState;
-
-typedef struct Request
-{
-	BlockNumber block;
-	uint8		state;
-	bool		in_flight; /* stands for its whole run in the depth */
-	uint64		ticket;	   /* is loaded once this many have arrived */
-} Request;
-
-typedef struct PendingBlock
-{
-	BlockNumber block;
-	uint16		slot; /* in the window */
-	char		status;
-} PendingBlock;
-
-#define SH_PREFIX pending
-#define SH_ELEMENT_TYPE PendingBlock
-#define SH_KEY_TYPE BlockNumber
-#define SH_KEY block
-#define SH_HASH_KEY(table, key) murmurhash32(key)
-#define SH_EQUAL(table, a, b) ((a) == (b))
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
-
 struct BlockReader
 {
 	Relation	  relation;
@@ -86,13 +53,9 @@ struct BlockReader
 	WasteLimit	  waste_limit;
 	RecentBlocks  recent;
 
-	/* The window, a ring.  It is allocated at the first miss. */
-	Request		 *window;
-	uint32		  capacity;
-	uint64		  oldest;
+	/* It is allocated at the first miss, and keeps repeats out of the stream. */
+	RequestWindow window;
 	uint64		  unstarted; /* nothing before this is waiting */
-	uint64		  end;
-	pending_hash *pending; /* keeps all that is in flight out of the stream */
 	BlockNumber	  relation_size;
 
 	int	   depth;
@@ -111,6 +74,9 @@ struct BlockReader
 	uint64		 arrived;
 	uint64		 sent;
 	uint64		 queued;
+
+	WorkerBatch *batch;	  /* NULL until first needed */
+	uint64		 batched; /* how far into the window the batches have come */
 };
 
 static BlockNumber supply_stream(ReadStream *stream, void *arg,
@@ -127,7 +93,7 @@ block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
 		.policy = policy,
 		.counters = counters,
 		.waste_limit = limit,
-		.capacity = MIN_WINDOW,
+		.window.capacity = MIN_WINDOW,
 		.io = {relation, CurrentMemoryContext, supply_stream, reader},
 	};
 	recent_blocks_init(&reader->recent);
@@ -144,30 +110,10 @@ allocate_window(BlockReader *reader)
 
 	/* Blocks gather into runs behind the full-sized reads that are in flight. */
 	blocks = 2 * reader->depth * io_combine_limit;
-	reader->capacity =
-		pg_nextpower2_32(Min(Max(blocks, MIN_WINDOW), MAX_WINDOW));
-	reader->window = MemoryContextAlloc(context,
-										sizeof(Request) * reader->capacity);
-	reader->stream_queue =
-		MemoryContextAlloc(context, sizeof(BlockNumber) * reader->capacity);
-	reader->pending = pending_create(context, 32, NULL);
-}
-
-static inline Request *
-request_at(const BlockReader *reader, uint64 position)
-{
-	return &reader->window[position & (reader->capacity - 1)];
-}
-
-static inline Request *
-find_request(const BlockReader *reader, BlockNumber block)
-{
-	PendingBlock *entry;
-
-	if (reader->oldest == reader->end)
-		return NULL;
-	entry = pending_lookup(reader->pending, block);
-	return entry ? &reader->window[entry->slot] : NULL;
+	blocks = pg_nextpower2_32(Min(Max(blocks, MIN_WINDOW), MAX_WINDOW));
+	window_allocate(&reader->window, context, blocks);
+	reader->stream_queue = MemoryContextAlloc(context,
+											  sizeof(BlockNumber) * blocks);
 }
 
 /*
@@ -186,7 +132,7 @@ allowance(const BlockReader *reader)
 int
 block_reader_pending(const BlockReader *reader)
 {
-	return reader->pending ? (int) reader->pending->members : 0;
+	return reader->window.pending ? (int) reader->window.pending->members : 0;
 }
 
 /* How many more missing blocks is it useful to announce now? */
@@ -195,29 +141,25 @@ block_reader_room(const BlockReader *reader)
 {
 	int64 useful = 2 * reader->used + 2 * FREE_BLOCKS;
 
-	if (reader->waste_limit == LIMITED_BY_CALLER || useful > reader->capacity)
-		useful = reader->capacity;
-	return (int) (useful - (int64) (reader->end - reader->oldest));
+	if (reader->policy->mode == READ_OFFLOADED)
+		useful = OFFLOAD_REACH;
+	if (reader->waste_limit == LIMITED_BY_CALLER ||
+		useful > reader->window.capacity)
+		useful = reader->window.capacity;
+	return (int) useful - window_length(&reader->window);
 }
 
 static void
 add_request(BlockReader *reader, BlockNumber block)
 {
-	bool found;
-
-	if (reader->window == NULL)
+	if (reader->window.ring == NULL)
 		allocate_window(reader);
 
 	/* A corrupt index may point anywhere; that is for the consumer to find. */
 	if (block >= reader->relation_size)
 		reader->relation_size = RelationGetNumberOfBlocks(reader->relation);
-	if (block >= reader->relation_size ||
-		reader->end - reader->oldest == reader->capacity)
-		return;
-
-	pending_insert(reader->pending, block, &found)->slot =
-		reader->end & (reader->capacity - 1);
-	*request_at(reader, reader->end++) = (Request){block, REQUEST_WAITING};
+	if (block < reader->relation_size)
+		window_add(&reader->window, block);
 }
 
 /*
@@ -233,7 +175,7 @@ block_reader_request(BlockReader *reader, BlockNumber block)
 	if (buffer != InvalidBuffer &&
 		!shared_buffers_seem_to_hold(buffer, reader->relation, block))
 		buffer = InvalidBuffer;
-	if (buffer != InvalidBuffer || find_request(reader, block))
+	if (buffer != InvalidBuffer || window_find(&reader->window, block))
 	{
 		reader->counters->repeats += mode != READ_ON_DEMAND;
 		return buffer;
@@ -251,7 +193,7 @@ block_reader_request(BlockReader *reader, BlockNumber block)
 static inline bool
 is_waiting(const BlockReader *reader, BlockNumber block)
 {
-	const Request *request = find_request(reader, block);
+	const Request *request = window_find(&reader->window, block);
 
 	return request && request->state == REQUEST_WAITING;
 }
@@ -284,7 +226,7 @@ should_stream(const BlockReader *reader, int length, bool advised)
 {
 	ReadMode mode = reader->policy->mode;
 
-	if (mode == READ_ON_DEMAND)
+	if (mode == READ_ON_DEMAND || mode == READ_OFFLOADED)
 		return false;
 
 	/* Until advice has started a read, the device is only a suspicion. */
@@ -297,8 +239,18 @@ should_stream(const BlockReader *reader, int length, bool advised)
 		 reader->visits >
 			 MAX_VISITS_PER_READ * (reader->used + reader->read_on_demand + 1)))
 		return false;
-	return reader->queued - reader->arrived + length <= reader->capacity &&
+	return reader->queued - reader->arrived + length <=
+			   reader->window.capacity &&
 		   guarded_io_can_stream(&reader->io, MIN_STREAM_PINS);
+}
+
+static void
+count_read(BlockReader *reader, int blocks, int depth)
+{
+	reader->started += blocks;
+	reader->counters->requested += blocks;
+	reader->counters->reads++;
+	reader->counters->depth_sum += depth;
 }
 
 /* Starts one read: a waiting block, and as many of its neighbours as fit. */
@@ -325,14 +277,15 @@ start_run(BlockReader *reader, Request *lead)
 
 	for (BlockNumber block = first; block < first + length; block++)
 	{
-		Request *request = length == 1 ? lead : find_request(reader, block);
+		Request *request = length == 1 ? lead :
+										 window_find(&reader->window, block);
 
 		request->state = streamed || advised ? REQUEST_STARTED :
 											   REQUEST_DECLINED;
 		if (streamed)
 		{
-			reader->stream_queue[reader->queued & (reader->capacity - 1)] =
-				block;
+			reader->stream_queue[reader->queued &
+								 (reader->window.capacity - 1)] = block;
 			request->ticket = ++reader->queued;
 		}
 	}
@@ -351,26 +304,58 @@ start_run(BlockReader *reader, Request *lead)
 		lead->in_flight = true;
 	}
 
-	reader->started += length;
 	reader->in_flight += lead->in_flight;
-	reader->counters->requested += length;
 	reader->counters->sequential += sequential ? length : 0;
-	reader->counters->reads++;
-	reader->counters->depth_sum += Min(reader->in_flight,
-									   Max(reader->depth, 1));
+	count_read(reader, length, Min(reader->in_flight, Max(reader->depth, 1)));
 }
 
 static bool
 start_next_run(BlockReader *reader)
 {
-	reader->unstarted = Max(reader->unstarted, reader->oldest);
-	while (reader->unstarted < reader->end &&
-		   request_at(reader, reader->unstarted)->state != REQUEST_WAITING)
-		reader->unstarted++;
-	if (reader->unstarted == reader->end || allowance(reader) <= 0)
+	Request *request = window_next_waiting(&reader->window, &reader->unstarted);
+
+	if (request == NULL || allowance(reader) <= 0)
 		return false;
-	start_run(reader, request_at(reader, reader->unstarted));
+	start_run(reader, request);
 	return true;
+}
+
+/*
+ * Gives the I/O workers a batch, if they have finished the last.  It starts well
+ * ahead, and the backend reads the blocks between batches itself.  So neither
+ * waits for the other, and the work divides by who is faster.
+ */
+static void
+offload(BlockReader *reader)
+{
+	RequestWindow *window = &reader->window;
+	int			   limit;
+	int			   count = 0;
+	Request		  *request;
+
+	if (reader->batch && !worker_batch_is_done(reader->batch))
+		return;
+	reader->batched =
+		Max(reader->batched,
+			window->oldest + Min(window->capacity, OFFLOAD_REACH) / 2);
+	limit = worker_batch_limit(reader->depth);
+	if (limit == 0 || limit > allowance(reader) ||
+		reader->batched + limit > window->end)
+		return;
+
+	if (reader->batch == NULL)
+		reader->batch = MemoryContextAllocZero(reader->io.context,
+											   sizeof(WorkerBatch));
+	worker_batch_begin(reader->batch);
+	while (count < limit &&
+		   (request = window_next_waiting(window, &reader->batched)) != NULL)
+	{
+		request->buffer = worker_batch_add(reader->batch, reader->relation,
+										   request->block);
+		request->state = REQUEST_STARTED;
+		count_read(reader, 1, ++count);
+	}
+	worker_batch_submit();
 }
 
 /*
@@ -380,6 +365,8 @@ start_next_run(BlockReader *reader)
 void
 block_reader_start(BlockReader *reader)
 {
+	if (reader->policy->mode == READ_OFFLOADED)
+		offload(reader);
 	while (gives_advice(reader) && reader->in_flight < reader->depth &&
 		   start_next_run(reader))
 		;
@@ -394,7 +381,7 @@ supply_stream(ReadStream *stream, void *arg, void *per_buffer_data)
 		start_next_run(reader);
 	if (reader->sent == reader->queued)
 		return InvalidBlockNumber;
-	return reader->stream_queue[reader->sent++ & (reader->capacity - 1)];
+	return reader->stream_queue[reader->sent++ & (reader->window.capacity - 1)];
 }
 
 /* Runs the stream until the request's block has arrived, or cannot. */
@@ -431,11 +418,7 @@ retire(BlockReader *reader, Request *request, bool used)
 		reader->read_on_demand++;
 
 	reader->in_flight -= request->in_flight;
-	request->state = REQUEST_RETIRED;
-	pending_delete(reader->pending, request->block);
-	while (reader->oldest < reader->end &&
-		   request_at(reader, reader->oldest)->state == REQUEST_RETIRED)
-		reader->oldest++;
+	window_retire(&reader->window, request);
 }
 
 /* Pins a block that may have been loaded by the stream, or else reads it. */
@@ -468,22 +451,45 @@ note_elapsed(BlockReader *reader, instr_time start)
 }
 
 static Buffer
-read_requested(BlockReader *reader, Request *request, bool guarded)
+wait_and_pin(BlockReader *reader, Request *request, bool guarded)
 {
-	BlockNumber block = request->block;
-	instr_time	start;
-	Buffer		buffer;
+	instr_time start;
+	Buffer	   buffer;
 
 	if (request->state == REQUEST_WAITING && allowance(reader) > 0)
 		start_run(reader, request);
 
 	INSTR_TIME_SET_CURRENT(start);
 	drain_stream(reader, request);
-	buffer = pin_or_read(reader, block, guarded);
+	buffer = pin_or_read(reader, request->block, guarded);
 	note_elapsed(reader, start);
 
 	if (buffer != InvalidBuffer)
-		recent_blocks_remember(&reader->recent, block, buffer);
+		recent_blocks_remember(&reader->recent, request->block, buffer);
+	return buffer;
+}
+
+/* Another CPU has written these pages.  A wrong guess at the buffer is harmless. */
+static inline void
+warm_next_offloaded(const RequestWindow *window)
+{
+	if (window_length(window) > 2 &&
+		window_at(window, window->oldest + 2)->buffer)
+		shared_buffers_warm(window_at(window, window->oldest + 2)->buffer,
+							PG_CACHE_LINE_SIZE / sizeof(ItemIdData));
+}
+
+static Buffer
+read_requested(BlockReader *reader, Request *request, bool guarded)
+{
+	Buffer buffer = request->buffer;
+
+	if (shared_buffers_pin_loaded(buffer, reader->relation, request->block))
+		warm_next_offloaded(&reader->window);
+	else if (reader->policy->mode == READ_OFFLOADED && request->ticket == 0)
+		buffer = ReadBuffer(reader->relation, request->block);
+	else
+		buffer = wait_and_pin(reader, request, guarded);
 	retire(reader, request, true);
 	read_policy_note_miss(reader->policy);
 	block_reader_start(reader);
@@ -503,7 +509,7 @@ block_reader_read(BlockReader *reader, BlockNumber block, Buffer hint)
 	reader->visits++;
 	if (hint == InvalidBuffer)
 	{
-		Request *request = find_request(reader, block);
+		Request *request = window_find(&reader->window, block);
 
 		if (request)
 			return read_requested(reader, request, false);
@@ -527,7 +533,7 @@ block_reader_read(BlockReader *reader, BlockNumber block, Buffer hint)
 Buffer
 block_reader_try_read(BlockReader *reader, BlockNumber block)
 {
-	Request *request = find_request(reader, block);
+	Request *request = window_find(&reader->window, block);
 
 	if (request)
 		return read_requested(reader, request, true);
@@ -538,7 +544,7 @@ block_reader_try_read(BlockReader *reader, BlockNumber block)
 void
 block_reader_await(BlockReader *reader, BlockNumber block)
 {
-	Request	  *request = find_request(reader, block);
+	Request	  *request = window_find(&reader->window, block);
 	instr_time start;
 
 	if (request == NULL)
@@ -555,7 +561,7 @@ block_reader_await(BlockReader *reader, BlockNumber block)
 void
 block_reader_retire(BlockReader *reader, BlockNumber block, bool used)
 {
-	Request *request = find_request(reader, block);
+	Request *request = window_find(&reader->window, block);
 
 	if (request)
 		retire(reader, request, used);
@@ -565,6 +571,8 @@ block_reader_retire(BlockReader *reader, BlockNumber block, bool used)
 void
 block_reader_release_pins(BlockReader *reader)
 {
+	if (reader->batch)
+		worker_batch_await(reader->batch);
 	guarded_io_close(&reader->io);
 	reader->arrived = reader->sent;
 }
@@ -573,9 +581,10 @@ block_reader_release_pins(BlockReader *reader)
 void
 block_reader_reset(BlockReader *reader)
 {
-	guarded_io_close(&reader->io);
+	block_reader_release_pins(reader);
 	reader->arrived = reader->sent = reader->queued;
-	while (reader->oldest < reader->end)
-		retire(reader, request_at(reader, reader->oldest), false);
+	while (window_length(&reader->window) > 0)
+		retire(reader, window_at(&reader->window, reader->window.oldest),
+			   false);
 	Assert(reader->in_flight == 0);
 }

@@ -5,19 +5,20 @@
  * The buffer manager reports a bad block as an error, even while a stream is
  * only being closed.  So these reads run under a resource owner of their own,
  * and such an error is answered by releasing that owner as an abort would.
- * That is enough, because only the buffer manager runs under the guard, and it
- * holds no lock when it reports a read's result.  If the query does need the
- * block, it reads it again in the ordinary way and fails as stock does.
+ * That is enough, because only the buffer manager runs under the guard, and our
+ * callers hold no lightweight lock.  If the query does need the block, it reads
+ * it again in the ordinary way and fails as stock does.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "storage/lwlock.h"
 
 #include "compat.h"
 #include "reader/guarded_io.h"
 
 /* With these, merely reading a bad block warns, and may overwrite it. */
-static bool
+bool
 reads_have_side_effects(void)
 {
 	return zero_damaged_pages || ignore_checksum_failure;
@@ -57,6 +58,9 @@ run_guarded(GuardedIO *io, void (*action)(GuardedIO *))
 		MemoryContextSwitchTo(caller_context);
 		FlushErrorState();
 		InterruptHoldoffCount = holdoffs;
+
+		/* A failure to write out the buffer's old page leaves that locked. */
+		LWLockReleaseAll();
 		release_owner(io);
 		io->stream = NULL;
 		io->buffer = InvalidBuffer;

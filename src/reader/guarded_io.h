@@ -23,6 +23,8 @@ typedef struct GuardedIO
 	Buffer		  buffer;
 } GuardedIO;
 
+extern bool reads_have_side_effects(void);
+
 /* The buffers returned are not pinned.  InvalidBuffer means failure. */
 extern bool	  guarded_io_can_stream(const GuardedIO *io, int pins);
 extern Buffer guarded_io_stream_next(GuardedIO *io, BlockNumber *block);

@@ -3,15 +3,12 @@
  *	  Decides, from what a scan observes, how its missing blocks are read.
  *
  *	OFFLOADED <-- wins a timed trial -- ON_DEMAND -- the device is read --> ADVISED
- *			  --- loses it, or waits -->		  <-- advice starts no I/O ---
+ *			  ------- loses it -------->		  <-- advice starts no I/O ---
  *
  * A block that shared buffers lack is in the kernel's cache or on the device.
  * Advice hides the device's latency, but only costs time if the kernel has the
  * block.  The process's input counter tells the two apart; a clock could not,
  * since it also runs while other processes have the CPU.
- *
- * Whether I/O workers copy cached blocks faster than the backend would depends
- * on idle cores, so that is settled by trying both.
  */
 #include "postgres.h"
 
@@ -31,19 +28,8 @@
 #define TRIAL_CREDIT 16
 #define FULL_CREDIT 256
 
-#define EPOCH_MISSES 128
-#define EPOCHS_PER_TRIAL 256
-#define LOST_EPOCHS_TO_QUIT 3
-/* Misses on demand that make up for the time that a lost trial takes. */
-#define MIN_HOLDOFF 16384
-#define MAX_HOLDOFF (1024 * 1024)
-
 /* The input counter's latest known value; a new scan's baseline. */
 static long latest_input;
-
-/* Lost trials delay the next one in any scan: a busy machine stays busy. */
-static int offload_holdoff = MIN_HOLDOFF;
-static int next_holdoff = 4 * MIN_HOLDOFF;
 
 /* How many reads may be in flight; the relation may be NULL.  With 0, none is early. */
 int
@@ -85,7 +71,7 @@ set_mode(ReadPolicy *policy, ReadMode mode)
 	policy->mode = read_depth(policy->relation) > 0 ? mode : READ_ON_DEMAND;
 	policy->advice_credit = TRIAL_CREDIT;
 	policy->next_check = policy->misses;
-	policy->epoch_misses = policy->epochs = policy->lost_epochs = 0;
+	policy->trial = (OffloadTrial){0};
 }
 
 static bool
@@ -105,67 +91,24 @@ misses_reach_device(ReadPolicy *policy)
 		   (latest_input == 0 && misses > 1 && (uint64) sleeps >= misses);
 }
 
-/* Counts a miss.  At an epoch's end, returns true and the time that it took. */
-static bool
-epoch_ended(ReadPolicy *policy, double *cost)
-{
-	instr_time elapsed;
-
-	if (policy->epoch_misses++ == 0)
-		INSTR_TIME_SET_CURRENT(policy->epoch_start);
-	if (policy->epoch_misses <= EPOCH_MISSES)
-		return false;
-	INSTR_TIME_SET_CURRENT(elapsed);
-	INSTR_TIME_SUBTRACT(elapsed, policy->epoch_start);
-	*cost = INSTR_TIME_GET_DOUBLE(elapsed);
-	policy->epoch_misses = 0;
-	return true;
-}
-
-static void
-lose_offload_trial(ReadPolicy *policy)
-{
-	offload_holdoff = next_holdoff;
-	next_holdoff = Min(next_holdoff * 4, MAX_HOLDOFF);
-	set_mode(policy, READ_ON_DEMAND);
-}
-
-static void
-judge_offload(ReadPolicy *policy, double cost)
-{
-	if (cost < policy->on_demand_cost)
-	{
-		policy->lost_epochs = Max(policy->lost_epochs - 1, 0);
-		next_holdoff = Max(next_holdoff - next_holdoff / 8, MIN_HOLDOFF);
-	}
-	else if (++policy->lost_epochs == LOST_EPOCHS_TO_QUIT)
-		lose_offload_trial(policy);
-
-	/* The figure to beat goes stale. */
-	if (++policy->epochs == EPOCHS_PER_TRIAL)
-		set_mode(policy, READ_ON_DEMAND);
-}
-
 /* The scan needed a block that shared buffers did not have. */
 void
 read_policy_note_miss(ReadPolicy *policy)
 {
-	double cost;
-
 	policy->misses++;
-	if (policy->mode == READ_OFFLOADED && epoch_ended(policy, &cost))
-		judge_offload(policy, cost);
-	else if (policy->mode != READ_ON_DEMAND)
+	if (policy->mode != READ_ON_DEMAND && policy->mode != READ_OFFLOADED)
 		return;
-	else if (io_direct_flags & IO_DIRECT_DATA)
+	if (io_direct_flags & IO_DIRECT_DATA)
 		set_mode(policy, READ_DIRECT_IO);
 	else if (misses_reach_device(policy))
 		set_mode(policy, READ_ADVISED);
-	else if (offload_holdoff > 0)
-		offload_holdoff--;
-	else if (policy->may_offload &&
-			 epoch_ended(policy, &policy->on_demand_cost))
-		set_mode(policy, READ_OFFLOADED);
+	else if (policy->may_offload)
+	{
+		offload_trial_note_miss(&policy->trial, policy->relation);
+		policy->mode = policy->trial.running || prefetch_scan_force_offload ?
+						   READ_OFFLOADED :
+						   READ_ON_DEMAND;
+	}
 }
 
 /* A read was started with no sign that the device has work. */
@@ -204,14 +147,8 @@ read_policy_note_wait(ReadPolicy *policy, int64 microseconds)
 	long sleeps;
 
 	policy->longest_wait_us = Max(policy->longest_wait_us, microseconds);
-	if (microseconds < DEVICE_WAIT_US)
-		return;
-
-	/* A busy machine or a cold stretch: reading on demand shows which. */
-	if (policy->mode == READ_OFFLOADED)
-		lose_offload_trial(policy);
-	else if (policy->mode == READ_ADVISED &&
-			 (sample_usage(policy, &sleeps) || sleeps > 0))
+	if (microseconds >= DEVICE_WAIT_US && policy->mode == READ_ADVISED &&
+		(sample_usage(policy, &sleeps) || sleeps > 0))
 	{
 		policy->advice_credit = FULL_CREDIT;
 		policy->device_reads++;

@@ -5,8 +5,9 @@
 #ifndef PREFETCH_SCAN_READ_POLICY_H
 #define PREFETCH_SCAN_READ_POLICY_H
 
-#include "portability/instr_time.h"
 #include "utils/relcache.h"
+
+#include "reader/offload_trial.h"
 
 /* No copy from the kernel's cache takes this long. */
 #define DEVICE_WAIT_US 250
@@ -14,7 +15,7 @@
 typedef enum ReadMode
 {
 	READ_ON_DEMAND, /* one at a time, as stock does */
-	READ_OFFLOADED, /* the kernel has them: stream, no advice */
+	READ_OFFLOADED, /* the kernel has them: I/O workers copy some */
 	READ_ADVISED,	/* the device has them: advise, stream runs */
 	READ_DIRECT_IO, /* advice is ignored: stream everything */
 	READ_FORCED,	/* for tests: advise and stream, even hits */
@@ -30,17 +31,13 @@ typedef struct ReadPolicy
 	int64	 longest_wait_us;
 
 	/* The rest is private. */
-	uint64	   last_check;
-	uint64	   next_check;
-	long	   input_seen;
-	long	   sleeps_seen;
-	bool	   input_is_counted;
-	int		   advice_credit;
-	instr_time epoch_start;
-	int		   epoch_misses;
-	int		   epochs;
-	int		   lost_epochs;
-	double	   on_demand_cost;
+	uint64		 last_check;
+	uint64		 next_check;
+	long		 input_seen;
+	long		 sleeps_seen;
+	bool		 input_is_counted;
+	int			 advice_credit;
+	OffloadTrial trial;
 } ReadPolicy;
 
 extern int read_depth(Relation relation);

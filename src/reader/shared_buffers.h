@@ -38,6 +38,17 @@ shared_buffers_seem_to_hold(Buffer buffer, Relation relation, BlockNumber block)
 		   tag->relNumber == relation->rd_locator.relNumber;
 }
 
+/* Tells the CPU of what it takes to pin a page and find a row on it. */
+static inline void
+shared_buffers_warm(Buffer buffer, OffsetNumber offset)
+{
+	PageHeader page = (PageHeader) BufferGetBlock(buffer);
+
+	__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
+	__builtin_prefetch(page);
+	__builtin_prefetch(&page->pd_linp[offset - 1]);
+}
+
 /* Pins a block that was just loaded; it has been counted as a read already. */
 static inline bool
 shared_buffers_pin_loaded(Buffer buffer, Relation relation, BlockNumber block)

@@ -210,6 +210,7 @@ sub random_settings
 	return (
 		effective_io_concurrency => weighted(6 => 16, 4 => pick(1, 2, 5, 64, 300), 0.2 => 0),
 		io_combine_limit => pick(1, 2, 5, 16, 16, 16),
+		'prefetch_scan.debug_force_offload' => pick('on', 'off'),
 		work_mem => pick("'64kB'", "'4MB'"),
 		chance(0.03) ? (debug_parallel_query => 'on', max_parallel_workers_per_gather => 1) : (),
 		random_page_cost => pick(1.1, 4),

@@ -1,0 +1,126 @@
+/*
+ * request_window.h
+ *	  The blocks that a reader has been asked for, in the order of need.
+ *
+ * A ring, with a hash table that finds a block's request until it is retired.
+ */
+#ifndef PREFETCH_SCAN_REQUEST_WINDOW_H
+#define PREFETCH_SCAN_REQUEST_WINDOW_H
+
+#include "common/hashfn.h"
+#include "storage/block.h"
+#include "storage/buf.h"
+
+typedef enum RequestState
+{
+	REQUEST_WAITING,
+	REQUEST_STARTED,
+	REQUEST_DECLINED, /* will be read on demand */
+	REQUEST_RETIRED,
+} RequestState;
+
+typedef struct Request
+{
+	BlockNumber block;
+	uint8		state;
+	bool		in_flight; /* stands for its whole run in the depth */
+	Buffer		buffer;	   /* that an I/O worker was given for it */
+	uint64		ticket;	   /* is loaded once the stream has yielded this many */
+} Request;
+
+typedef struct PendingBlock
+{
+	BlockNumber block;
+	uint16		slot; /* in the ring */
+	char		status;
+} PendingBlock;
+
+#define SH_PREFIX pending
+#define SH_ELEMENT_TYPE PendingBlock
+#define SH_KEY_TYPE BlockNumber
+#define SH_KEY block
+#define SH_HASH_KEY(table, key) murmurhash32(key)
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+typedef struct RequestWindow
+{
+	Request		 *ring; /* NULL until window_allocate() */
+	pending_hash *pending;
+	uint32		  capacity; /* a power of two */
+	uint64		  oldest;
+	uint64		  end;
+} RequestWindow;
+
+static inline void
+window_allocate(RequestWindow *window, MemoryContext context, uint32 capacity)
+{
+	window->capacity = capacity;
+	window->ring = MemoryContextAlloc(context, sizeof(Request) * capacity);
+	window->pending = pending_create(context, 32, NULL);
+}
+
+/* Retired requests count until all older ones are retired too. */
+static inline int
+window_length(const RequestWindow *window)
+{
+	return (int) (window->end - window->oldest);
+}
+
+static inline Request *
+window_at(const RequestWindow *window, uint64 position)
+{
+	return &window->ring[position & (window->capacity - 1)];
+}
+
+static inline Request *
+window_find(const RequestWindow *window, BlockNumber block)
+{
+	PendingBlock *entry;
+
+	if (window_length(window) == 0)
+		return NULL;
+	entry = pending_lookup(window->pending, block);
+	return entry ? &window->ring[entry->slot] : NULL;
+}
+
+/* Moves the position up to the next waiting request; NULL if there is none. */
+static inline Request *
+window_next_waiting(const RequestWindow *window, uint64 *position)
+{
+	for (*position = Max(*position, window->oldest); *position < window->end;
+		 ++*position)
+	{
+		if (window_at(window, *position)->state == REQUEST_WAITING)
+			return window_at(window, *position);
+	}
+	return NULL;
+}
+
+/* Does nothing if the window is full. */
+static inline void
+window_add(RequestWindow *window, BlockNumber block)
+{
+	bool found;
+
+	if (window->end - window->oldest == window->capacity)
+		return;
+	pending_insert(window->pending, block, &found)->slot =
+		window->end & (window->capacity - 1);
+	*window_at(window, window->end++) = (Request){block, REQUEST_WAITING};
+}
+
+static inline void
+window_retire(RequestWindow *window, Request *request)
+{
+	request->state = REQUEST_RETIRED;
+	pending_delete(window->pending, request->block);
+	while (window->oldest < window->end &&
+		   window_at(window, window->oldest)->state == REQUEST_RETIRED)
+		window->oldest++;
+}
+
+#endif
