@@ -10,7 +10,8 @@ unprivileged() {
 # is a folder in it for the server's user, who may be unable to read the clone.
 open_stage() {
 	STAGE=$(mktemp -d -t prefetch_scan.XXXXXX)
-	work=$STAGE/work
+	# The copy mirrors the server's paths, so a plain name could be taken.
+	work=$STAGE/.work
 	trap close_stage EXIT
 	trap 'exit 130' INT TERM
 	"$root/scripts/stage" "$STAGE" >/dev/null
