@@ -113,6 +113,21 @@ ok(custom_nodes($plan, 'PrefetchJoinKeys') && counter($plan, 'Rows Buffered') ==
 cmp_ok(counter($plan, 'Blocks Requested'), '>', 0.6 * $cold, 'a cold join requests its pages');
 cmp_ok(counter($plan, 'Rows Buffered'), '<', 10000, '... and stops buffering where they are cached');
 
+# The keys lead to every other page, which is no streak.
+$session->query(q{
+	CREATE TABLE sorted (k int PRIMARY KEY, pad text) WITH (fillfactor = 10);
+	INSERT INTO sorted SELECT g, repeat('.', 700) FROM generate_series(1, 2000) g;
+	VACUUM (FREEZE, ANALYZE) sorted});
+set_mode($session, 'forced');
+for my $case ([ 2, 1, 'dense keys are swept' ], [ 9, 0, 'sparse ones are not' ])
+{
+	my ($stride, $swept, $name) = @$case;
+	$plan = explain_analyze($session,
+		"SELECT count(pad) FROM generate_series(1, 2000, $stride) n LEFT JOIN sorted ON k = n");
+	my $share = counter($plan, 'Sequential Blocks') / counter($plan, 'Blocks Requested');
+	ok($swept ? $share > 0.9 : $share == 0, "$name: $share of the blocks are sequential");
+}
+
 $session->quit;
 log_is_clean($node);
 done_testing();

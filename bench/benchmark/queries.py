@@ -129,6 +129,15 @@ def range_join(kind: str, table: str, layout: Layout, keys: int, matches: int) -
     return _nested_loop(sql, keys * matches, table)
 
 
+def sorted_join(table: str, layout: Layout, keys: int, stride: int) -> Query:
+    """So many sales, whose keys ascend through the table by a fixed stride."""
+    first, _ = _bounds("sales", keys, 0.4)
+    on = f"t.{layout.name} = (s.id - {first}) * {stride}"
+    sales = _sales(keys, 0.4)
+    sql = f"SELECT s.val + t.val AS val FROM sales s LEFT JOIN {table} t ON {on} WHERE {sales}"
+    return _nested_loop(sql, keys, table)
+
+
 def chain(keys: int, position: float = 0.4) -> Query:
     sql = (
         "SELECT s.id, p.val FROM sales s JOIN buyers b ON b.id = s.buyer_id"

@@ -174,6 +174,7 @@ current_reach(JoinKeysNode *node, bool *final)
 
 	/* Under a LIMIT, only rows that came to nothing suggest that more are needed. */
 	demand = demand_for(node->path);
+	node->buffer->probes.is_drained = demand.rows == PG_INT64_MAX;
 	guess = demand.limit ? node->rows - demand.limit->position :
 						   node->rows + FREE_ROWS;
 	if (node->risk == PULL_MAY_FAIL && guess > demand.rows)

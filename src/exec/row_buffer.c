@@ -111,7 +111,7 @@ fill(RowBuffer *buffer, int64 reach)
 		   row_buffer_count(buffer) < Min(reach, MAX_BUFFERED_ROWS) &&
 		   (row_buffer_count(buffer) == 0 ||
 			buffer->bytes < (Size) work_mem * 1024) &&
-		   dclist_count(&buffer->probes.parked) < 2 * (uint32) buffer->depth &&
+		   key_probes_index_pending(&buffer->probes) < 2 * buffer->depth &&
 		   (row_buffer_count(buffer) < 8 * buffer->depth ||
 			buffer->probes.heap_pending < 2 * buffer->depth))
 	{

@@ -10,10 +10,13 @@
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
 #include "lookahead/key_probes.h"
 #include "lookahead/map_cache.h"
+
+#define INITIAL_BLOCKS 8
 
 typedef struct Probe
 {
@@ -21,7 +24,7 @@ typedef struct Probe
 	RowProbes	*row;
 	ProbeTarget *target;
 	BTreeDescent descent;
-	int			 matches;
+	int			 matches_left;
 	int			 block_count;
 	BlockNumber *blocks;
 	Datum		 arguments[FLEXIBLE_ARRAY_MEMBER];
@@ -31,6 +34,7 @@ static void
 set_up_target(KeyProbes *probes, ProbeTarget *target)
 {
 	MemoryContext caller = MemoryContextSwitchTo(probes->context);
+	int density = probes->is_drained ? SWEEP_IF_DENSE : SWEEP_IF_GAPLESS;
 
 	target->range = palloc_object(BTreeRange);
 	btree_range_init(target->range, target->index, target->keys,
@@ -50,6 +54,8 @@ set_up_target(KeyProbes *probes, ProbeTarget *target)
 	target->heap_reader = block_reader_create(target->heap, probes->policy,
 											  LIMITED_BY_CALLER,
 											  &probes->counters->heap);
+	block_reader_allow_sweeps(target->index_reader, density);
+	block_reader_allow_sweeps(target->heap_reader, density);
 	probes->targets = lappend(probes->targets, target);
 	MemoryContextSwitchTo(caller);
 }
@@ -58,11 +64,14 @@ static void
 add_match(Probe *probe, ItemPointer tid)
 {
 	BlockNumber block = ItemPointerGetBlockNumberNoCheck(tid);
+	int			count = probe->block_count;
 
-	if (probe->matches++ < probe->target->max_matches &&
-		(probe->block_count == 0 ||
-		 probe->blocks[probe->block_count - 1] != block))
-		probe->blocks[probe->block_count++] = block;
+	if (probe->matches_left-- <= 0 ||
+		(count > 0 && probe->blocks[count - 1] == block))
+		return;
+	if (count >= INITIAL_BLOCKS && count == (int) pg_prevpower2_32(count))
+		probe->blocks = repalloc_array(probe->blocks, BlockNumber, 2 * count);
+	probe->blocks[probe->block_count++] = block;
 }
 
 /* Notes the leaf's matches.  Returns whether more are wanted from its right sibling. */
@@ -84,7 +93,7 @@ collect_matches(Probe *probe, Page page)
 	{
 		IndexTuple tuple = btree_item(page, offset);
 
-		if (probe->matches >= target->max_matches ||
+		if (probe->matches_left <= 0 ||
 			btree_key_follows(target->index, end, page, offset) != forward)
 			return false;
 		if (ItemIdIsDead(PageGetItemId(page, offset)))
@@ -97,7 +106,7 @@ collect_matches(Probe *probe, Page page)
 				add_match(probe, BTreeTupleGetPostingN(tuple, i));
 		}
 	}
-	return forward && probe->matches < target->max_matches &&
+	return forward && probe->matches_left > 0 &&
 		   !P_RIGHTMOST(BTPageGetOpaque(page)) &&
 		   btree_key_follows(target->index, end, page, P_HIKEY);
 }
@@ -171,13 +180,27 @@ key_probes_begin(KeyProbes *probes, RowProbes *row, ProbeTarget *target)
 		.row = row,
 		.target = target,
 		.descent = {target->index, target->index_reader, InvalidBlockNumber},
-		.blocks = palloc_array(BlockNumber, target->max_matches),
+		.matches_left = probes->is_drained ?
+							target->max_matches :
+							Min(target->max_matches, MAX_SPECULATIVE_MATCHES),
+		.blocks = palloc_array(BlockNumber, INITIAL_BLOCKS),
 	};
 	for (int i = 0; i < target->key_count; i++)
 		probe->arguments[i] = target->keys[i].sk_argument;
 	row->probes = lappend(row->probes, probe);
 	probes->counters->keys_probed++;
 	advance_probe(probes, probe);
+}
+
+/* Neighbouring keys often wait for the same page, which counts once. */
+int
+key_probes_index_pending(const KeyProbes *probes)
+{
+	int pending = 0;
+
+	foreach_ptr(ProbeTarget, target, probes->targets)
+		pending += block_reader_pending(target->index_reader);
+	return pending;
 }
 
 void

@@ -9,7 +9,9 @@
 
 #include "lookahead/btree_search.h"
 
-#define MAX_PROBE_MATCHES 64
+/* For one key.  The inner scan looks ahead to any further ones by itself. */
+#define MAX_PROBE_MATCHES 512
+#define MAX_SPECULATIVE_MATCHES 64
 
 /* A B-tree scan that will be run for the keys. */
 typedef struct ProbeTarget
@@ -40,13 +42,15 @@ typedef struct KeyProbes
 	ReadPolicy	 *policy;
 	Counters	 *counters;
 	MemoryContext context;
-	List		 *targets; /* those that have been set up */
-	dclist_head	  parked;  /* probes that await an index page, oldest first */
+	bool		  is_drained; /* the query will take all of the join's rows */
+	List		 *targets;	  /* those that have been set up */
+	dclist_head	  parked; /* probes that await an index page, oldest first */
 	int			  heap_pending; /* blocks announced and not yet loaded */
 } KeyProbes;
 
 extern void key_probes_begin(KeyProbes *probes, RowProbes *row,
 							 ProbeTarget *target);
+extern int	key_probes_index_pending(const KeyProbes *probes);
 extern void key_probes_resume_oldest(KeyProbes *probes);
 extern void key_probes_announce_heap(KeyProbes *probes, RowProbes *row);
 extern void key_probes_load_heap(KeyProbes *probes, RowProbes *row);

@@ -239,6 +239,7 @@ row_source_before_rescan(RowSource *source)
 		if (source->queued)
 			leave_queue(source, direct_entries);
 	}
+	read_policy_note_rescan(&source->policy);
 	begin_scan(source, direct_entries);
 }
 

@@ -31,9 +31,6 @@
 /* Blocks that may be read beyond twice those used. */
 #define FREE_BLOCKS 4
 
-/* Adjacent ascending blocks after which the kernel reads ahead by itself. */
-#define SEQUENTIAL_STREAK 4
-
 /* An advised run shorter than this is cheaper to read without the stream. */
 #define MIN_STREAMED_RUN 4
 #define MIN_STREAM_PINS 4
@@ -65,8 +62,8 @@ struct BlockReader
 	uint64 read_on_demand;
 	uint64 visits;
 
-	BlockNumber streak_end;
-	uint32		streak_length;
+	Streak streak;
+	Sweep  sweep;
 
 	/* Blocks for the stream, a ring: arrived <= sent <= queued. */
 	GuardedIO	 io;
@@ -98,6 +95,13 @@ block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
 	};
 	recent_blocks_init(&reader->recent);
 	return reader;
+}
+
+/* Lets advice go beyond the blocks requested, if they are at least this dense. */
+void
+block_reader_allow_sweeps(BlockReader *reader, int min_density)
+{
+	reader->sweep.min_density = min_density;
 }
 
 static void
@@ -198,21 +202,6 @@ is_waiting(const BlockReader *reader, BlockNumber block)
 	return request && request->state == REQUEST_WAITING;
 }
 
-/* The sequential detector: does this run prolong an ascending streak? */
-static bool
-continues_streak(BlockReader *reader, BlockNumber first, int length)
-{
-	bool sequential;
-
-	if (first != reader->streak_end)
-		reader->streak_length = 0;
-	sequential = reader->streak_length >= SEQUENTIAL_STREAK;
-	reader->streak_length = Min(reader->streak_length + length,
-								SEQUENTIAL_STREAK);
-	reader->streak_end = first + length;
-	return sequential;
-}
-
 static bool
 gives_advice(const BlockReader *reader)
 {
@@ -253,6 +242,20 @@ count_read(BlockReader *reader, int blocks, int depth)
 	reader->counters->depth_sum += depth;
 }
 
+/* Returns whether that may have put a read in flight. */
+static bool
+advise(BlockReader *reader, BlockRange run)
+{
+	BlockRange advice = sweep_advice_for(&reader->sweep, run, reader->depth,
+										 reader->relation_size);
+
+	if (advice.length == 0)
+		return false;
+	smgrprefetch(RelationGetSmgr(reader->relation), MAIN_FORKNUM, advice.first,
+				 advice.length);
+	return read_policy_note_advice(reader->policy);
+}
+
 /* Starts one read: a waiting block, and as many of its neighbours as fit. */
 static void
 start_run(BlockReader *reader, Request *lead)
@@ -263,6 +266,7 @@ start_run(BlockReader *reader, Request *lead)
 	bool		sequential;
 	bool		streamed;
 	bool		advised;
+	int			swept;
 
 	while (length < max_length && is_waiting(reader, first + length))
 		length++;
@@ -270,7 +274,7 @@ start_run(BlockReader *reader, Request *lead)
 		first--, length++;
 
 	/* The kernel's own read-ahead is enough, but for a device with long waits. */
-	sequential = continues_streak(reader, first, length);
+	sequential = streak_continues(&reader->streak, (BlockRange){first, length});
 	advised = gives_advice(reader) &&
 			  !(sequential && reader->policy->longest_wait_us < DEVICE_WAIT_US);
 	streamed = should_stream(reader, length, advised);
@@ -293,11 +297,7 @@ start_run(BlockReader *reader, Request *lead)
 		return;
 
 	if (advised)
-	{
-		smgrprefetch(RelationGetSmgr(reader->relation), MAIN_FORKNUM, first,
-					 length);
-		lead->in_flight = read_policy_note_advice(reader->policy);
-	}
+		lead->in_flight = advise(reader, (BlockRange){first, length});
 	else
 	{
 		read_policy_note_unadvised(reader->policy);
@@ -305,8 +305,11 @@ start_run(BlockReader *reader, Request *lead)
 	}
 
 	reader->in_flight += lead->in_flight;
-	reader->counters->sequential += sequential ? length : 0;
-	count_read(reader, length, Min(reader->in_flight, Max(reader->depth, 1)));
+	swept = sweep_lead(&reader->sweep);
+	reader->counters->sequential += sequential || swept > 0 ? length : 0;
+	count_read(reader, length,
+			   Min(reader->in_flight + swept / io_combine_limit,
+				   Max(reader->depth, 1)));
 }
 
 static bool
@@ -335,9 +338,8 @@ offload(BlockReader *reader)
 
 	if (reader->batch && !worker_batch_is_done(reader->batch))
 		return;
-	reader->batched =
-		Max(reader->batched,
-			window->oldest + Min(window->capacity, OFFLOAD_REACH) / 2);
+	reader->batched = Max(reader->batched,
+						  window->oldest + window_length(window) / 2);
 	limit = worker_batch_limit(reader->depth);
 	if (limit == 0 || limit > allowance(reader) ||
 		reader->batched + limit > window->end)

@@ -11,6 +11,7 @@
 
 #include "counters.h"
 #include "reader/read_policy.h"
+#include "reader/sequential.h"
 
 typedef struct BlockReader BlockReader;
 
@@ -24,6 +25,7 @@ typedef enum WasteLimit
 extern BlockReader *block_reader_create(Relation relation, ReadPolicy *policy,
 										WasteLimit	  limit,
 										ReadCounters *counters);
+extern void block_reader_allow_sweeps(BlockReader *reader, int min_density);
 
 /* Announcing blocks. */
 extern int	  block_reader_room(const BlockReader *reader);

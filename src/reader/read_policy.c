@@ -111,6 +111,15 @@ read_policy_note_miss(ReadPolicy *policy)
 	}
 }
 
+/* The I/O workers are no help to many short scans. */
+void
+read_policy_note_rescan(ReadPolicy *policy)
+{
+	if (policy->mode == READ_OFFLOADED)
+		policy->mode = READ_ON_DEMAND;
+	policy->trial = (OffloadTrial){0};
+}
+
 /* A read was started with no sign that the device has work. */
 void
 read_policy_note_unadvised(ReadPolicy *policy)

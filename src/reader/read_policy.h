@@ -45,6 +45,7 @@ extern int read_depth(Relation relation);
 extern void read_policy_init(ReadPolicy *policy, Relation relation,
 							 bool may_offload);
 extern void read_policy_note_miss(ReadPolicy *policy);
+extern void read_policy_note_rescan(ReadPolicy *policy);
 extern bool read_policy_note_advice(ReadPolicy *policy);
 extern void read_policy_note_unadvised(ReadPolicy *policy);
 extern void read_policy_note_wait(ReadPolicy *policy, int64 microseconds);

@@ -71,13 +71,19 @@ def _lookups(draw: random.Random, cache: Cache) -> tuple[str, Query]:
         queries.join(kind, keys, limit=limit, position=position),
     )
     range_join = (f"{kind} join to {keys // matches} {layout.name} ranges of {matches}", ranges)
+    stride = _up_to(draw, 200)
+    steps = max(1, affordable_rows(layout, cache, COLD_PAGES) // stride)
+    sorted_join = (
+        f"join of {steps} keys {stride} apart to {layout.name}",
+        queries.sorted_join(queries.table_for(layout, cache), layout, steps, stride),
+    )
     others = [
         (f"chain of {keys} keys", queries.chain(keys, position)),
         (f"LIMIT {keys} with two lookups", queries.latest_with_lookups(keys)),
         (f"subquery for {keys} keys", queries.correlated_subquery(keys, position)),
         (f"IN list of {keys} keys", queries.in_list(keys, draw.getrandbits(32))),
     ]
-    return draw.choice([join, range_join] * 3 + others)
+    return draw.choice([join, range_join, sorted_join] * 3 + others)
 
 
 def _case(seed: int, number: int) -> Case:

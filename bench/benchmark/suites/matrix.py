@@ -86,6 +86,15 @@ def _joins(full: bool) -> Iterator[Case]:
             yield _case(f"{kind} join to {layout.name} ranges of 20", query, cache)
 
 
+def _sorted_joins(full: bool) -> Iterator[Case]:
+    """The kernel reads ahead for stock here, if the keys are dense enough."""
+    states = (Cache.COLD, Cache.PAGE_CACHE) if full else (Cache.COLD,)
+    for layout, cache, stride in product((ORDERED, JITTER), states, (1, 8, 40, 150)):
+        keys = min(100_000 // stride, 400 if stride > 60 else 50_000)
+        query = queries.sorted_join("large", layout, keys, stride)
+        yield _case(f"join of {keys:,} keys {stride} apart to {layout.name}", query, cache)
+
+
 def _io_methods(full: bool) -> Iterator[Case]:
     layouts = LAYOUTS if full else (RANDOM, JITTER, JITTERS[4096])
     states = (Cache.COLD_HEAP, Cache.ONE_IN_TWENTY, Cache.PAGE_CACHE)
@@ -118,6 +127,6 @@ def _eight_clients() -> Iterator[Case]:
 
 
 def cases(full: bool) -> Iterator[Case]:
-    for group in (_layouts, _sizes, _index_only, _limits, _joins, _io_methods):
+    for group in (_layouts, _sizes, _index_only, _limits, _joins, _sorted_joins, _io_methods):
         yield from group(full)
     yield from _eight_clients()

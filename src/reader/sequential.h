@@ -1,0 +1,44 @@
+/*
+ * sequential.h
+ *	  The sequential detector: recognises walks up through a relation.
+ */
+#ifndef PREFETCH_SCAN_SEQUENTIAL_H
+#define PREFETCH_SCAN_SEQUENTIAL_H
+
+#include "storage/block.h"
+
+typedef struct Streak
+{
+	BlockNumber end;
+	int			length;
+} Streak;
+
+/* The share of the blocks on its way that a walk has to need, in per cent. */
+#define SWEEP_NEVER 0
+#define SWEEP_IF_GAPLESS 90
+#define SWEEP_IF_DENSE 25
+
+typedef struct Sweep
+{
+	int min_density;
+
+	/* The rest is private. */
+	BlockNumber start;
+	BlockNumber end;
+	BlockNumber advised_until;
+	uint64		needed; /* blocks between start and end */
+	int			strays; /* runs elsewhere, since the last one here */
+} Sweep;
+
+typedef struct BlockRange
+{
+	BlockNumber first;
+	int			length;
+} BlockRange;
+
+extern bool		  streak_continues(Streak *streak, BlockRange run);
+extern int		  sweep_lead(const Sweep *sweep);
+extern BlockRange sweep_advice_for(Sweep *sweep, BlockRange run, int depth,
+								   BlockNumber relation_size);
+
+#endif
