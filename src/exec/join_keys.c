@@ -224,6 +224,10 @@ next_buffered(JoinKeysNode *node)
 		/* The misses that started this may have been someone else's. */
 		node->buffering = node->buffer->input_ended;
 		node->misses_to_ignore = node->backoff;
+
+		/* Keys too dense to repay their probes are best left to the kernel. */
+		if (node->patience <= 0 && node->policy.sweeps > 0)
+			node->misses_to_ignore = MAX_BACKOFF;
 		return NULL;
 	}
 
@@ -253,6 +257,7 @@ consider_buffering(JoinKeysNode *node)
 		prepare_to_buffer(node);
 	node->buffering = node->buffer != NULL;
 	node->patience = INITIAL_PATIENCE;
+	node->policy.sweeps = 0;
 	node->backoff = Min(2 * node->backoff + 1, MAX_BACKOFF);
 }
 

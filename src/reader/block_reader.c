@@ -251,6 +251,7 @@ advise(BlockReader *reader, BlockRange run)
 
 	if (advice.length == 0)
 		return false;
+	reader->policy->sweeps += sweep_lead(&reader->sweep) > 0;
 	smgrprefetch(RelationGetSmgr(reader->relation), MAIN_FORKNUM, advice.first,
 				 advice.length);
 	return read_policy_note_advice(reader->policy);

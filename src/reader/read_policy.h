@@ -28,6 +28,7 @@ typedef struct ReadPolicy
 	bool	 may_offload; /* is READ_OFFLOADED worth a trial here? */
 	uint64	 misses;
 	uint64	 device_reads; /* reads that are known to have left the kernel */
+	uint64 sweeps; /* reads that went beyond the blocks requested */
 	int64	 longest_wait_us;
 
 	/* The rest is private. */

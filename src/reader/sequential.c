@@ -4,10 +4,10 @@
  *
  * A streak is a walk over adjacent blocks, which the kernel reads ahead of.
  *
- * A sweep may have gaps.  It serves a join with sorted keys, which learns of its
- * blocks one by one.  Stock gets those in large reads from the kernel, and advice
- * for single blocks would put an end to that.  So the advice runs on ahead as the
- * kernel would, only further.
+ * A sweep may have gaps and jitter.  It serves those who learn of their blocks
+ * only a few at a time, such as a join with sorted keys.  Stock gets these blocks
+ * in large reads from the kernel, and advice for a few would put an end to that.
+ * So the advice runs on ahead as the kernel would, only further.
  */
 #include "postgres.h"
 
@@ -18,8 +18,12 @@
 /* Adjacent ascending blocks after which the kernel reads ahead by itself. */
 #define STREAK_LENGTH 4
 
-#define MIN_NEEDED 6
-#define MAX_GAP 16
+/* A sweep's measures, in blocks. */
+#define MIN_NEEDED 4
+#define NEARBY 64
+#define MAX_LEAD 256
+
+/* Runs elsewhere that it overlooks, such as an index's inner pages. */
 #define MAX_STRAYS 2
 
 /* Takes note of a run, and returns whether it prolongs a streak. */
@@ -33,42 +37,47 @@ streak_continues(Streak *streak, BlockRange run)
 	return before == STREAK_LENGTH;
 }
 
-/* How many blocks have been advised beyond the latest run? */
+/* How many blocks have been advised beyond the highest that is needed? */
 int
 sweep_lead(const Sweep *sweep)
 {
-	return sweep->advised_until > sweep->end && sweep->strays == 0 ?
-			   (int) (sweep->advised_until - sweep->end) :
-			   0;
+	return sweep->strays > 0 ? 0 : (int) Max(sweep->advised_end - sweep->end, 0);
+}
+
+static bool
+is_dense(const Sweep *sweep)
+{
+	return sweep->needed >= MIN_NEEDED && sweep->needed * 100 >= (sweep->end - sweep->start) * sweep->min_density;
 }
 
 /*
  * Takes note of a run, and returns how many blocks past it are likely to be
- * needed.  A parallel worker skips the others' shares, so after a jump ahead it
- * is expected to go on for as long as it did before.
+ * needed: as many as the walk has covered.  A parallel worker skips the others'
+ * shares, so after a jump ahead it is expected to do the same again.
  */
-static BlockNumber
-follow(Sweep *sweep, BlockRange run)
+static int64
+follow(Sweep *sweep, int64 first, int64 end)
 {
-	BlockNumber span = sweep->end - sweep->start;
-	bool		proven = sweep->needed >= MIN_NEEDED;
-	bool		jumps = run.first > (uint64) sweep->end + MAX_GAP;
+	int64 span = sweep->end - sweep->start;
+	bool  was_dense = is_dense(sweep);
+	bool  rises = end > sweep->end;
+	bool  jumps = first > sweep->end + NEARBY;
+	bool  falls = first < sweep->end - 2 * NEARBY;
 
-	/* An index's inner pages lie elsewhere. */
-	if (run.first < sweep->end && proven && ++sweep->strays <= MAX_STRAYS)
+	if (falls && was_dense && ++sweep->strays <= MAX_STRAYS)
 		return 0;
-
-	if (run.first < sweep->end)
-		*sweep = (Sweep){sweep->min_density, .start = run.first};
-	else if (jumps || sweep->needed * 100 < (uint64) span * sweep->min_density)
-		sweep->start = run.first, sweep->needed = 0;
-	sweep->end = run.first + run.length;
-	sweep->needed += run.length;
 	sweep->strays = 0;
+	if (falls || sweep->needed == 0)
+		*sweep = (Sweep){sweep->min_density, first, end};
+	else if (jumps || (!was_dense && span > 2 * NEARBY))
+		sweep->start = first, sweep->needed = 0;
+	sweep->start = Min(sweep->start, first);
+	sweep->end = Max(sweep->end, end);
+	sweep->needed += end - first;
 
-	if (sweep->needed >= MIN_NEEDED)
-		return sweep->end - sweep->start;
-	return jumps && proven ? span : 0;
+	if (jumps && was_dense)
+		return span;
+	return rises && is_dense(sweep) ? sweep->end - sweep->start : 0;
 }
 
 /* The blocks to advise for a run: itself, more, or none if that has been done. */
@@ -76,23 +85,27 @@ BlockRange
 sweep_advice_for(Sweep *sweep, BlockRange run, int depth,
 				 BlockNumber relation_size)
 {
-	uint64		ahead;
-	BlockNumber from;
-	BlockNumber until;
+	int64 first = run.first;
+	int64 end = first + run.length;
+	int64 lead;
 
 	if (sweep->min_density == SWEEP_NEVER)
 		return run;
-	ahead = follow(sweep, run);
-	if (sweep->strays > 0)
+	lead = follow(sweep, first, end);
+	lead = Min(lead, Min(depth * io_combine_limit, MAX_LEAD));
+
+	if (first >= sweep->advised_start && first <= sweep->advised_end && sweep->strays == 0)
+	{
+		/* It moves on by whole reads. */
+		if (end + lead <= sweep->advised_end + Min(io_combine_limit, lead / 2) && end <= sweep->advised_end)
+			return (BlockRange){0};
+		first = sweep->advised_end;
+	}
+	else if (lead > 0)
+		sweep->advised_start = first;
+	else
 		return run;
 
-	/* It moves on by whole reads. */
-	ahead = Min(ahead, (uint64) depth * io_combine_limit);
-	from = Max(sweep->advised_until, run.first);
-	until = (BlockNumber) Min(sweep->end + ahead, relation_size);
-	if (from >= sweep->end &&
-		until <= (uint64) from + Min(io_combine_limit, ahead / 2))
-		return (BlockRange){from, 0};
-	sweep->advised_until = until;
-	return (BlockRange){from, (int) (until - from)};
+	sweep->advised_end = Min(end + lead, (int64) relation_size);
+	return (BlockRange){(BlockNumber) first, (int) (sweep->advised_end - first)};
 }

@@ -15,7 +15,7 @@ typedef struct Streak
 
 /* The share of the blocks on its way that a walk has to need, in per cent. */
 #define SWEEP_NEVER 0
-#define SWEEP_IF_GAPLESS 90
+#define SWEEP_IF_GAPLESS 75
 #define SWEEP_IF_DENSE 25
 
 typedef struct Sweep
@@ -23,10 +23,11 @@ typedef struct Sweep
 	int min_density;
 
 	/* The rest is private. */
-	BlockNumber start;
-	BlockNumber end;
-	BlockNumber advised_until;
-	uint64		needed; /* blocks between start and end */
+	int64 start;
+	int64 end;
+	int64 needed; /* blocks between those */
+	int64 advised_start;
+	int64 advised_end;
 	int			strays; /* runs elsewhere, since the last one here */
 } Sweep;
 

@@ -89,10 +89,19 @@ def _joins(full: bool) -> Iterator[Case]:
 def _sorted_joins(full: bool) -> Iterator[Case]:
     """The kernel reads ahead for stock here, if the keys are dense enough."""
     states = (Cache.COLD, Cache.PAGE_CACHE) if full else (Cache.COLD,)
-    for layout, cache, stride in product((ORDERED, JITTER), states, (1, 8, 40, 150)):
+    layouts = (ORDERED, JITTER, JITTERS[4096])
+    for layout, cache, stride in product(layouts, states, (1, 8, 40, 150)):
         keys = min(100_000 // stride, 400 if stride > 60 else 50_000)
         query = queries.sorted_join("large", layout, keys, stride)
         yield _case(f"join of {keys:,} keys {stride} apart to {layout.name}", query, cache)
+
+
+def _scrolling() -> Iterator[Case]:
+    """Such a scan sees no further than the end of its leaf."""
+    for layout, rows in product((ORDERED, JITTER, JITTERS[4096]), (1000, 50_000)):
+        query = replace(scan("large", layout, rows), summed=False)
+        case = _case(f"{layout.name} up {rows:,} rows", query, Cache.COLD)
+        yield replace(case, route=Route.SCROLL_CURSOR)
 
 
 def _io_methods(full: bool) -> Iterator[Case]:
@@ -129,4 +138,5 @@ def _eight_clients() -> Iterator[Case]:
 def cases(full: bool) -> Iterator[Case]:
     for group in (_layouts, _sizes, _index_only, _limits, _joins, _sorted_joins, _io_methods):
         yield from group(full)
+    yield from _scrolling()
     yield from _eight_clients()
