@@ -33,6 +33,7 @@ lookahead_take_over(Lookahead *lookahead, ScanDirection direction)
 {
 	tid_queue_take_over(&lookahead->queue, direction);
 	heap_fetch_take_over(&lookahead->fetch);
+	block_reader_take_over(lookahead->reader, lookahead->fetch.block);
 	lookahead->advance_at = 0;
 	lookahead->last_announced = lookahead->fetch.block;
 }

@@ -62,8 +62,9 @@ struct BlockReader
 	uint64 read_on_demand;
 	uint64 visits;
 
-	Streak streak;
-	Sweep  sweep;
+	BlockNumber read_last; /* before the reader took over */
+	Streak		streak;
+	Sweep		sweep;
 
 	/* Blocks for the stream, a ring: arrived <= sent <= queued. */
 	GuardedIO	 io;
@@ -72,8 +73,7 @@ struct BlockReader
 	uint64		 sent;
 	uint64		 queued;
 
-	WorkerBatch *batch;	  /* NULL until first needed */
-	uint64		 batched; /* how far into the window the batches have come */
+	WorkerBatch *batch; /* NULL until first needed */
 };
 
 static BlockNumber supply_stream(ReadStream *stream, void *arg,
@@ -95,6 +95,12 @@ block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
 	};
 	recent_blocks_init(&reader->recent);
 	return reader;
+}
+
+void
+block_reader_take_over(BlockReader *reader, BlockNumber read_last)
+{
+	reader->read_last = read_last;
 }
 
 /* Lets advice go beyond the blocks requested, if they are at least this dense. */
@@ -274,6 +280,14 @@ start_run(BlockReader *reader, Request *lead)
 	while (length < max_length && first > 0 && is_waiting(reader, first - 1))
 		first--, length++;
 
+	/* Reading this block unadvised sets off the kernel's read-ahead, as on stock. */
+	if (first == reader->read_last + 1 && window_length(&reader->window) == 1 &&
+		reader->started == 0 && reader->policy->mode == READ_ADVISED)
+	{
+		lead->state = REQUEST_DECLINED;
+		return;
+	}
+
 	/* The kernel's own read-ahead is enough, but for a device with long waits. */
 	sequential = streak_continues(&reader->streak, (BlockRange){first, length});
 	advised = gives_advice(reader) &&
@@ -324,41 +338,18 @@ start_next_run(BlockReader *reader)
 	return true;
 }
 
-/*
- * Gives the I/O workers a batch, if they have finished the last.  It starts well
- * ahead, and the backend reads the blocks between batches itself.  So neither
- * waits for the other, and the work divides by who is faster.
- */
 static void
 offload(BlockReader *reader)
 {
-	RequestWindow *window = &reader->window;
-	int			   limit;
-	int			   count = 0;
-	Request		  *request;
-
-	if (reader->batch && !worker_batch_is_done(reader->batch))
-		return;
-	reader->batched = Max(reader->batched,
-						  window->oldest + window_length(window) / 2);
-	limit = worker_batch_limit(reader->depth);
-	if (limit == 0 || limit > allowance(reader) ||
-		reader->batched + limit > window->end)
-		return;
+	int count;
 
 	if (reader->batch == NULL)
-		reader->batch = MemoryContextAllocZero(reader->io.context,
-											   sizeof(WorkerBatch));
-	worker_batch_begin(reader->batch);
-	while (count < limit &&
-		   (request = window_next_waiting(window, &reader->batched)) != NULL)
-	{
-		request->buffer = worker_batch_add(reader->batch, reader->relation,
-										   request->block);
-		request->state = REQUEST_STARTED;
-		count_read(reader, 1, ++count);
-	}
-	worker_batch_submit();
+		reader->batch = worker_batch_create(reader->io.context,
+											reader->relation, reader->depth);
+	count = worker_batch_start(reader->batch, &reader->window,
+							   allowance(reader));
+	for (int depth = 1; depth <= count; depth++)
+		count_read(reader, 1, depth);
 }
 
 /*
@@ -368,7 +359,8 @@ offload(BlockReader *reader)
 void
 block_reader_start(BlockReader *reader)
 {
-	if (reader->policy->mode == READ_OFFLOADED)
+	if (reader->policy->mode == READ_OFFLOADED &&
+		window_length(&reader->window) > 0)
 		offload(reader);
 	while (gives_advice(reader) && reader->in_flight < reader->depth &&
 		   start_next_run(reader))
@@ -472,23 +464,13 @@ wait_and_pin(BlockReader *reader, Request *request, bool guarded)
 	return buffer;
 }
 
-/* Another CPU has written these pages.  A wrong guess at the buffer is harmless. */
-static inline void
-warm_next_offloaded(const RequestWindow *window)
-{
-	if (window_length(window) > 2 &&
-		window_at(window, window->oldest + 2)->buffer)
-		shared_buffers_warm(window_at(window, window->oldest + 2)->buffer,
-							PG_CACHE_LINE_SIZE / sizeof(ItemIdData));
-}
-
 static Buffer
 read_requested(BlockReader *reader, Request *request, bool guarded)
 {
 	Buffer buffer = request->buffer;
 
 	if (shared_buffers_pin_loaded(buffer, reader->relation, request->block))
-		warm_next_offloaded(&reader->window);
+		worker_batch_warm_next(&reader->window);
 	else if (reader->policy->mode == READ_OFFLOADED && request->ticket == 0)
 		buffer = ReadBuffer(reader->relation, request->block);
 	else

@@ -25,6 +25,7 @@ typedef enum WasteLimit
 extern BlockReader *block_reader_create(Relation relation, ReadPolicy *policy,
 										WasteLimit	  limit,
 										ReadCounters *counters);
+extern void block_reader_take_over(BlockReader *reader, BlockNumber read_last);
 extern void block_reader_allow_sweeps(BlockReader *reader, int min_density);
 
 /* Announcing blocks. */

@@ -7,13 +7,14 @@
  *
  * A block that shared buffers lack is in the kernel's cache or on the device.
  * Advice hides the device's latency, but only costs time if the kernel has the
- * block.  The process's input counter tells the two apart; a clock could not,
- * since it also runs while other processes have the CPU.
+ * block.  The process's input counter tells the two apart; a clock can only
+ * rule the device out, since it also runs while other processes have the CPU.
  */
 #include "postgres.h"
 
 #include <sys/resource.h>
 
+#include "executor/instrument.h"
 #include "storage/fd.h"
 #include "utils/rel.h"
 #include "utils/spccache.h"
@@ -23,6 +24,9 @@
 
 /* Misses between two looks at the input counter, once past the first few. */
 #define CHECK_INTERVAL 32
+
+/* No device answers in this time. */
+#define QUICK_READ_US 25
 
 /* Fruitless advice that is tolerated on a suspicion, and after a proof. */
 #define TRIAL_CREDIT 16
@@ -47,7 +51,22 @@ read_policy_init(ReadPolicy *policy, Relation relation, bool may_offload)
 		.relation = relation,
 		.may_offload = may_offload,
 		.input_seen = latest_input,
+		.reads_at_start = pgBufferUsage.shared_blks_read,
 	};
+	INSTR_TIME_SET_CURRENT(policy->start);
+}
+
+/* This spares a short query a system call, which it would notice. */
+static bool
+reads_were_quick(const ReadPolicy *policy)
+{
+	instr_time elapsed;
+
+	INSTR_TIME_SET_CURRENT(elapsed);
+	INSTR_TIME_SUBTRACT(elapsed, policy->start);
+	return INSTR_TIME_GET_MICROSEC(elapsed) <
+		   QUICK_READ_US *
+			   (pgBufferUsage.shared_blks_read - policy->reads_at_start);
 }
 
 /* Has the process read from a device since the last call, and slept how often? */
@@ -85,6 +104,8 @@ misses_reach_device(ReadPolicy *policy)
 	policy->last_check = policy->misses;
 	policy->next_check = policy->misses +
 						 Min(3 * policy->misses, CHECK_INTERVAL);
+	if (policy->misses < CHECK_INTERVAL && reads_were_quick(policy))
+		return false;
 
 	/* Some file systems count no input; there, every miss sleeps. */
 	return sample_usage(policy, &sleeps) ||

@@ -28,10 +28,12 @@ typedef struct ReadPolicy
 	bool	 may_offload; /* is READ_OFFLOADED worth a trial here? */
 	uint64	 misses;
 	uint64	 device_reads; /* reads that are known to have left the kernel */
-	uint64 sweeps; /* reads that went beyond the blocks requested */
+	uint64	 sweeps;	   /* reads that went beyond the blocks requested */
 	int64	 longest_wait_us;
 
 	/* The rest is private. */
+	instr_time	 start;
+	int64		 reads_at_start;
 	uint64		 last_check;
 	uint64		 next_check;
 	long		 input_seen;

@@ -41,13 +41,16 @@ streak_continues(Streak *streak, BlockRange run)
 int
 sweep_lead(const Sweep *sweep)
 {
-	return sweep->strays > 0 ? 0 : (int) Max(sweep->advised_end - sweep->end, 0);
+	return sweep->strays > 0 ? 0 :
+							   (int) Max(sweep->advised_end - sweep->end, 0);
 }
 
 static bool
 is_dense(const Sweep *sweep)
 {
-	return sweep->needed >= MIN_NEEDED && sweep->needed * 100 >= (sweep->end - sweep->start) * sweep->min_density;
+	return sweep->needed >= MIN_NEEDED &&
+		   sweep->needed * 100 >=
+			   (sweep->end - sweep->start) * sweep->min_density;
 }
 
 /*
@@ -94,10 +97,13 @@ sweep_advice_for(Sweep *sweep, BlockRange run, int depth,
 	lead = follow(sweep, first, end);
 	lead = Min(lead, Min(depth * io_combine_limit, MAX_LEAD));
 
-	if (first >= sweep->advised_start && first <= sweep->advised_end && sweep->strays == 0)
+	if (first >= sweep->advised_start && first <= sweep->advised_end &&
+		sweep->strays == 0)
 	{
 		/* It moves on by whole reads. */
-		if (end + lead <= sweep->advised_end + Min(io_combine_limit, lead / 2) && end <= sweep->advised_end)
+		if (end + lead <=
+				sweep->advised_end + Min(io_combine_limit, lead / 2) &&
+			end <= sweep->advised_end)
 			return (BlockRange){0};
 		first = sweep->advised_end;
 	}
@@ -107,5 +113,6 @@ sweep_advice_for(Sweep *sweep, BlockRange run, int depth,
 		return run;
 
 	sweep->advised_end = Min(end + lead, (int64) relation_size);
-	return (BlockRange){(BlockNumber) first, (int) (sweep->advised_end - first)};
+	return (BlockRange){(BlockNumber) first,
+						(int) (sweep->advised_end - first)};
 }

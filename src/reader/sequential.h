@@ -28,7 +28,7 @@ typedef struct Sweep
 	int64 needed; /* blocks between those */
 	int64 advised_start;
 	int64 advised_end;
-	int			strays; /* runs elsewhere, since the last one here */
+	int	  strays; /* runs elsewhere, since the last one here */
 } Sweep;
 
 typedef struct BlockRange

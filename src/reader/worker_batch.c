@@ -13,13 +13,27 @@
 
 #include "compat.h"
 #include "reader/guarded_io.h"
+#include "reader/shared_buffers.h"
 #include "reader/worker_batch.h"
 
 /* Fewer reads do not pay for the wake-ups. */
 #define MIN_BATCH 16
 
+/* The workers' queue has 63 places. */
+#define MAX_BATCH 62
+
 /* The depth is meant for a device, which these reads do not burden. */
 #define READS_PER_DEPTH 4
+
+struct WorkerBatch
+{
+	Relation relation;
+	int		 depth;
+	uint64	 position; /* how far into the window the batches have come */
+	int		 started;
+	int		 finished;
+	ReadBuffersOperation reads[MAX_BATCH];
+};
 
 /* How many reads a batch may have now; 0 if there should be none. */
 int
@@ -31,8 +45,18 @@ worker_batch_limit(int depth)
 	return limit < MIN_BATCH || reads_have_side_effects() ? 0 : limit;
 }
 
-bool
-worker_batch_is_done(WorkerBatch *batch)
+WorkerBatch *
+worker_batch_create(MemoryContext context, Relation relation, int depth)
+{
+	WorkerBatch *batch = MemoryContextAllocZero(context, sizeof(WorkerBatch));
+
+	batch->relation = relation;
+	batch->depth = depth;
+	return batch;
+}
+
+static bool
+is_done(WorkerBatch *batch)
 {
 	while (batch->finished < batch->started &&
 		   read_has_ended(&batch->reads[batch->finished]))
@@ -40,32 +64,53 @@ worker_batch_is_done(WorkerBatch *batch)
 	return batch->finished == batch->started;
 }
 
-/* Until worker_batch_submit(), the caller must do nothing that could block. */
-void
-worker_batch_begin(WorkerBatch *batch)
+/*
+ * Starts the next batch if the last is done, and returns its size.  It starts
+ * well ahead, and the backend reads the blocks between batches itself.  So
+ * neither waits for the other, and the work divides by who is faster.
+ */
+int
+worker_batch_start(WorkerBatch *batch, RequestWindow *window, int64 allowance)
 {
-	Assert(batch->finished == batch->started);
+	int		 limit;
+	int		 count = 0;
+	Request *request;
+
+	if (!is_done(batch))
+		return 0;
+	batch->position = Max(batch->position,
+						  window->oldest + window_length(window) / 2);
+	limit = worker_batch_limit(batch->depth);
+	if (limit == 0 || limit > allowance ||
+		batch->position + limit > window->end)
+		return 0;
+
 	batch->finished = batch->started = 0;
 	hold_back_reads();
-}
-
-/* Returns the buffer that is to hold the block, unpinned. */
-Buffer
-worker_batch_add(WorkerBatch *batch, Relation relation, BlockNumber block)
-{
-	Buffer buffer;
-
-	Assert(batch->started < MAX_BATCH);
-	if (start_read(&batch->reads[batch->started], relation, block, &buffer))
-		batch->started++;
-	ReleaseBuffer(buffer);
-	return buffer;
-}
-
-void
-worker_batch_submit(void)
-{
+	while (count < limit &&
+		   (request = window_next_waiting(window, &batch->position)) != NULL)
+	{
+		if (start_read(&batch->reads[batch->started], batch->relation,
+					   request->block, &request->buffer))
+			batch->started++;
+		ReleaseBuffer(request->buffer);
+		request->state = REQUEST_STARTED;
+		count++;
+	}
 	submit_reads();
+	return count;
+}
+
+/* Another CPU has written these pages, so ours is told of them in good time. */
+void
+worker_batch_warm_next(const RequestWindow *window)
+{
+	Buffer buffer = window_length(window) > 2 ?
+						window_at(window, window->oldest + 2)->buffer :
+						InvalidBuffer;
+
+	if (buffer != InvalidBuffer)
+		shared_buffers_warm(buffer, PG_CACHE_LINE_SIZE / sizeof(ItemIdData));
 }
 
 /* Must precede freeing the batch, since a read leaves its result there. */

@@ -5,24 +5,18 @@
 #ifndef PREFETCH_SCAN_WORKER_BATCH_H
 #define PREFETCH_SCAN_WORKER_BATCH_H
 
-#include "storage/bufmgr.h"
+#include "utils/relcache.h"
 
-/* The workers' queue has 63 places. */
-#define MAX_BATCH 62
+#include "reader/request_window.h"
 
-typedef struct WorkerBatch
-{
-	int					 started;
-	int					 finished;
-	ReadBuffersOperation reads[MAX_BATCH];
-} WorkerBatch;
+typedef struct WorkerBatch WorkerBatch;
 
-extern int	  worker_batch_limit(int depth);
-extern bool	  worker_batch_is_done(WorkerBatch *batch);
-extern void	  worker_batch_begin(WorkerBatch *batch);
-extern Buffer worker_batch_add(WorkerBatch *batch, Relation relation,
-							   BlockNumber block);
-extern void	  worker_batch_submit(void);
-extern void	  worker_batch_await(WorkerBatch *batch);
+extern int			worker_batch_limit(int depth);
+extern WorkerBatch *worker_batch_create(MemoryContext context,
+										Relation relation, int depth);
+extern int	worker_batch_start(WorkerBatch *batch, RequestWindow *window,
+							   int64 allowance);
+extern void worker_batch_warm_next(const RequestWindow *window);
+extern void worker_batch_await(WorkerBatch *batch);
 
 #endif
