@@ -289,40 +289,42 @@ exec_under_join(PlanState *state)
 	return next_input((JoinKeysNode *) state);
 }
 
-static void
-store_scan_row(JoinKeysNode *node, TupleTableSlot *row)
+/* Our expressions were compiled for a virtual slot. */
+static pg_noinline TupleTableSlot *
+as_virtual(TupleTableSlot *row, TupleTableSlot *slot)
 {
-	ScanState	   *state = &node->base.css.ss;
-	TupleTableSlot *slot = state->ss_ScanTupleSlot;
-	int				columns = slot->tts_tupleDescriptor->natts;
+	int columns = slot->tts_tupleDescriptor->natts;
 
 	slot_getsomeattrs(row, columns);
-	for (int i = 0; i < columns; i++)
-	{
-		slot->tts_values[i] = row->tts_values[i];
-		slot->tts_isnull[i] = row->tts_isnull[i];
-	}
-	ExecStoreVirtualTuple(slot);
-
-	/* WHERE CURRENT OF does not look below this node. */
-	if (state->ss_currentRelation)
-	{
-		slot->tts_tableOid = RelationGetRelid(state->ss_currentRelation);
-		slot->tts_tid = node->buffering ? node->tid :
-										  ((ScanState *) outerPlanState(state))
-											  ->ss_ScanTupleSlot->tts_tid;
-	}
+	ExecClearTuple(slot);
+	memcpy(slot->tts_values, row->tts_values, sizeof(Datum) * columns);
+	memcpy(slot->tts_isnull, row->tts_isnull, sizeof(bool) * columns);
+	return ExecStoreVirtualTuple(slot);
 }
 
 static inline TupleTableSlot *
 next_scan_row(ScanState *state)
 {
-	TupleTableSlot *row = next_input((JoinKeysNode *) state);
+	JoinKeysNode   *node = (JoinKeysNode *) state;
+	TupleTableSlot *slot = state->ss_ScanTupleSlot;
+	TupleTableSlot *row = next_input(node);
 
-	ExecClearTuple(state->ss_ScanTupleSlot);
-	if (!TupIsNull(row))
-		store_scan_row((JoinKeysNode *) state, row);
-	return state->ss_ScanTupleSlot;
+	if (TupIsNull(row))
+		return ExecClearTuple(slot);
+	if (!TTS_IS_VIRTUAL(row))
+		row = as_virtual(row, slot);
+
+	/* WHERE CURRENT OF looks no further than this node's scan slot. */
+	if (state->ss_currentRelation)
+	{
+		if (TTS_EMPTY(slot))
+			ExecStoreAllNullTuple(slot);
+		slot->tts_tableOid = RelationGetRelid(state->ss_currentRelation);
+		slot->tts_tid = node->buffering ? node->tid :
+										  ((ScanState *) outerPlanState(state))
+											  ->ss_ScanTupleSlot->tts_tid;
+	}
+	return row;
 }
 
 /* The planner keeps this form out of statements that EvalPlanQual may recheck. */

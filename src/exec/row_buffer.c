@@ -63,6 +63,14 @@ free_row(RowBuffer *buffer, BufferedRow *row)
 }
 
 static void
+measure_row(RowBuffer *buffer, BufferedRow *row)
+{
+	buffer->bytes -= row->size;
+	row->size = MemoryContextMemAllocated(row->memory, false);
+	buffer->bytes += row->size;
+}
+
+static void
 pull_row(RowBuffer *buffer)
 {
 	TupleTableSlot *slot = ExecProcNode(buffer->input);
@@ -85,8 +93,7 @@ pull_row(RowBuffer *buffer)
 					   &row->probes);
 	MemoryContextSwitchTo(caller);
 
-	row->size = MemoryContextMemAllocated(row->memory, false);
-	buffer->bytes += row->size;
+	measure_row(buffer, row);
 	buffer->tail++;
 	buffer->probes.counters->rows_buffered++;
 }
@@ -99,8 +106,12 @@ announce_finished_rows(RowBuffer *buffer)
 		   row_at(buffer, buffer->announced)->probes.parked == 0 &&
 		   (buffer->announced == buffer->head ||
 			buffer->probes.heap_pending < 2 * buffer->depth))
-		key_probes_announce_heap(&buffer->probes,
-								 &row_at(buffer, buffer->announced++)->probes);
+	{
+		BufferedRow *row = row_at(buffer, buffer->announced++);
+
+		measure_row(buffer, row);
+		key_probes_announce_heap(&buffer->probes, &row->probes);
+	}
 }
 
 /* Fetches rows until the index has enough reads to get on with. */

@@ -54,8 +54,8 @@ set_up_target(KeyProbes *probes, ProbeTarget *target)
 	target->heap_reader = block_reader_create(target->heap, probes->policy,
 											  LIMITED_BY_CALLER,
 											  &probes->counters->heap);
-	block_reader_allow_sweeps(target->index_reader, density);
-	block_reader_allow_sweeps(target->heap_reader, density);
+	block_reader_allow_sweeps(target->index_reader, density, PG_INT64_MAX);
+	block_reader_allow_sweeps(target->heap_reader, density, PG_INT64_MAX);
 	probes->targets = lappend(probes->targets, target);
 	MemoryContextSwitchTo(caller);
 }

@@ -142,6 +142,18 @@ extend_queue(Lookahead *lookahead)
 	return tid_queue_step(&lookahead->queue);
 }
 
+/* A peek ends with its leaf.  Under a LIMIT, a sweep stops short of the likely end. */
+static void
+allow_sweeps(Lookahead *lookahead, int64 rows_wanted)
+{
+	const ReadCounters *seen = lookahead->counters;
+	int64 queued = (int64) (lookahead->queue.tail - lookahead->queue.head);
+	int64 per_block = (int64) (seen->repeats / Max(seen->requested, 1)) + 2;
+
+	block_reader_allow_sweeps(lookahead->reader, SWEEP_IF_GAPLESS,
+							  (rows_wanted - queued) / per_block - 1);
+}
+
 /*
  * Makes sure that there is an entry to consume, and looks ahead of it.  Returns
  * false at the end of the scan.  rows_wanted is the most that a LIMIT will take:
@@ -169,6 +181,8 @@ lookahead_advance(Lookahead *lookahead, int64 rows_wanted)
 		lookahead_note_miss(lookahead);
 	}
 	lookahead->was_far = far;
+	if (far && queue->source == TIDS_PEEKED)
+		allow_sweeps(lookahead, rows_wanted);
 	lookahead->announced = Max(lookahead->announced, queue->head);
 
 	while (lookahead->announced < limit &&

@@ -69,8 +69,6 @@ create_lookahead(RowSource *source)
 	lookahead->reader = block_reader_create(scan->heapRelation, &source->policy,
 											LIMITED_BY_READER,
 											lookahead->counters);
-	if (source->tids == TIDS_PEEKED)
-		block_reader_allow_sweeps(lookahead->reader, SWEEP_IF_GAPLESS);
 	tid_queue_init(&lookahead->queue, scan, source->kind, source->tids,
 				   scan->xs_want_itup ? &source->map : NULL, source->counters);
 	heap_fetch_init(&lookahead->fetch, &lookahead->queue, lookahead->reader,

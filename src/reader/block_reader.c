@@ -64,6 +64,7 @@ struct BlockReader
 
 	BlockNumber read_last; /* before the reader took over */
 	Streak		streak;
+	int64		max_lead;
 	Sweep		sweep;
 
 	/* Blocks for the stream, a ring: arrived <= sent <= queued. */
@@ -90,6 +91,7 @@ block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
 		.policy = policy,
 		.counters = counters,
 		.waste_limit = limit,
+		.read_last = InvalidBlockNumber,
 		.window.capacity = MIN_WINDOW,
 		.io = {relation, CurrentMemoryContext, supply_stream, reader},
 	};
@@ -103,11 +105,12 @@ block_reader_take_over(BlockReader *reader, BlockNumber read_last)
 	reader->read_last = read_last;
 }
 
-/* Lets advice go beyond the blocks requested, if they are at least this dense. */
+/* Lets advice go so many blocks beyond those requested, if these are that dense. */
 void
-block_reader_allow_sweeps(BlockReader *reader, int min_density)
+block_reader_allow_sweeps(BlockReader *reader, int min_density, int64 max_lead)
 {
 	reader->sweep.min_density = min_density;
+	reader->max_lead = Max(max_lead, 0);
 }
 
 static void
@@ -252,7 +255,9 @@ count_read(BlockReader *reader, int blocks, int depth)
 static bool
 advise(BlockReader *reader, BlockRange run)
 {
-	BlockRange advice = sweep_advice_for(&reader->sweep, run, reader->depth,
+	BlockRange advice = sweep_advice_for(&reader->sweep, run,
+										 Min(reader->max_lead,
+											 reader->depth * io_combine_limit),
 										 reader->relation_size);
 
 	if (advice.length == 0)
@@ -281,8 +286,9 @@ start_run(BlockReader *reader, Request *lead)
 		first--, length++;
 
 	/* Reading this block unadvised sets off the kernel's read-ahead, as on stock. */
-	if (first == reader->read_last + 1 && window_length(&reader->window) == 1 &&
-		reader->started == 0 && reader->policy->mode == READ_ADVISED)
+	if (first > 0 && first - 1 == reader->read_last &&
+		window_length(&reader->window) == 1 && reader->started == 0 &&
+		reader->policy->mode == READ_ADVISED)
 	{
 		lead->state = REQUEST_DECLINED;
 		return;

@@ -26,7 +26,8 @@ extern BlockReader *block_reader_create(Relation relation, ReadPolicy *policy,
 										WasteLimit	  limit,
 										ReadCounters *counters);
 extern void block_reader_take_over(BlockReader *reader, BlockNumber read_last);
-extern void block_reader_allow_sweeps(BlockReader *reader, int min_density);
+extern void block_reader_allow_sweeps(BlockReader *reader, int min_density,
+									  int64 max_lead);
 
 /* Announcing blocks. */
 extern int	  block_reader_room(const BlockReader *reader);

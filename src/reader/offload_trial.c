@@ -35,10 +35,11 @@
 
 static double balance = MAX_BALANCE / 2;
 
+/* The floor is for an epoch in which the query stood still, as a cursor does. */
 static void
 add_to_balance(double microseconds)
 {
-	balance = Min(balance + microseconds, MAX_BALANCE);
+	balance = Max(Min(balance + microseconds, MAX_BALANCE), -MAX_BALANCE);
 }
 
 /* Only Linux tells how many processes want a CPU at this moment. */

@@ -97,6 +97,7 @@ static bool
 misses_reach_device(ReadPolicy *policy)
 {
 	uint64 misses = policy->misses - policy->last_check;
+	bool   has_baseline = policy->sleeps_seen > 0;
 	long   sleeps;
 
 	if (policy->misses < policy->next_check)
@@ -109,7 +110,8 @@ misses_reach_device(ReadPolicy *policy)
 
 	/* Some file systems count no input; there, every miss sleeps. */
 	return sample_usage(policy, &sleeps) ||
-		   (latest_input == 0 && misses > 1 && (uint64) sleeps >= misses);
+		   (latest_input == 0 && has_baseline && misses > 1 &&
+			(uint64) sleeps >= misses);
 }
 
 /* The scan needed a block that shared buffers did not have. */

@@ -85,7 +85,7 @@ follow(Sweep *sweep, int64 first, int64 end)
 
 /* The blocks to advise for a run: itself, more, or none if that has been done. */
 BlockRange
-sweep_advice_for(Sweep *sweep, BlockRange run, int depth,
+sweep_advice_for(Sweep *sweep, BlockRange run, int64 max_lead,
 				 BlockNumber relation_size)
 {
 	int64 first = run.first;
@@ -95,7 +95,7 @@ sweep_advice_for(Sweep *sweep, BlockRange run, int depth,
 	if (sweep->min_density == SWEEP_NEVER)
 		return run;
 	lead = follow(sweep, first, end);
-	lead = Min(lead, Min(depth * io_combine_limit, MAX_LEAD));
+	lead = Min(lead, Min(max_lead, MAX_LEAD));
 
 	if (first >= sweep->advised_start && first <= sweep->advised_end &&
 		sweep->strays == 0)

@@ -80,7 +80,7 @@ worker_batch_start(WorkerBatch *batch, RequestWindow *window, int64 allowance)
 		return 0;
 	batch->position = Max(batch->position,
 						  window->oldest + window_length(window) / 2);
-	limit = worker_batch_limit(batch->depth);
+	limit = Min(worker_batch_limit(batch->depth), (int) window->capacity / 4);
 	if (limit == 0 || limit > allowance ||
 		batch->position + limit > window->end)
 		return 0;
