@@ -34,7 +34,7 @@
 /* An advised run shorter than this is cheaper to read without the stream. */
 #define MIN_STREAMED_RUN 4
 #define MIN_STREAM_PINS 4
-#define MAX_VISITS_PER_READ 6
+#define MAX_HITS_PER_READ 6
 
 #define MIN_WINDOW 64
 #define MAX_WINDOW 4096
@@ -60,7 +60,8 @@ struct BlockReader
 	uint64 started; /* blocks, for the waste limit */
 	uint64 used;
 	uint64 read_on_demand;
-	uint64 visits;
+	int64  hits_at_start; /* the backend's, on any relation */
+	int	   futility;
 
 	BlockNumber read_last; /* before the reader took over */
 	Streak		streak;
@@ -91,6 +92,7 @@ block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
 		.policy = policy,
 		.counters = counters,
 		.waste_limit = limit,
+		.hits_at_start = pgBufferUsage.shared_blks_hit,
 		.read_last = InvalidBlockNumber,
 		.window.capacity = MIN_WINDOW,
 		.io = {relation, CurrentMemoryContext, supply_stream, reader},
@@ -194,7 +196,10 @@ block_reader_request(BlockReader *reader, BlockNumber block)
 		return buffer;
 	}
 
-	if (mode != READ_FORCED)
+	if (mode == READ_ON_DEMAND)
+		buffer = shared_buffers_find_unless_futile(reader->relation, block,
+												   &reader->futility);
+	else if (mode != READ_FORCED)
 		buffer = shared_buffers_find(reader->relation, block);
 	if (buffer != InvalidBuffer)
 		recent_blocks_remember(&reader->recent, block, buffer);
@@ -231,11 +236,12 @@ should_stream(const BlockReader *reader, int length, bool advised)
 	if (mode == READ_ADVISED && reader->policy->device_reads == 0)
 		return false;
 
-	/* The stream's pins make every other pin dearer, and jitter needs many. */
+	/* The stream's pins make every other pin dearer, and jitter or a join needs many. */
 	if (mode == READ_ADVISED &&
 		((advised && length < MIN_STREAMED_RUN) ||
-		 reader->visits >
-			 MAX_VISITS_PER_READ * (reader->used + reader->read_on_demand + 1)))
+		 pgBufferUsage.shared_blks_hit - reader->hits_at_start >
+			 MAX_HITS_PER_READ *
+				 (int64) (reader->used + reader->read_on_demand + 1)))
 		return false;
 	return reader->queued - reader->arrived + length <=
 			   reader->window.capacity &&
@@ -497,7 +503,6 @@ block_reader_read(BlockReader *reader, BlockNumber block, Buffer hint)
 	int64  reads_before;
 	Buffer buffer;
 
-	reader->visits++;
 	if (hint == InvalidBuffer)
 	{
 		Request *request = window_find(&reader->window, block);

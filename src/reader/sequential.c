@@ -21,6 +21,7 @@
 /* A sweep's measures, in blocks. */
 #define MIN_NEEDED 4
 #define NEARBY 64
+#define MIN_LEAD 32
 #define MAX_LEAD 256
 
 /* Runs elsewhere that it overlooks, such as an index's inner pages. */
@@ -80,7 +81,8 @@ follow(Sweep *sweep, int64 first, int64 end)
 
 	if (jumps && was_dense)
 		return span;
-	return rises && is_dense(sweep) ? sweep->end - sweep->start : 0;
+	return rises && is_dense(sweep) ? Max(sweep->end - sweep->start, MIN_LEAD) :
+									  0;
 }
 
 /* The blocks to advise for a run: itself, more, or none if that has been done. */

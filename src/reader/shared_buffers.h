@@ -12,6 +12,10 @@
 
 #include "compat.h"
 
+/* When lookups have missed so much more often than hit, some are skipped. */
+#define FUTILE_LOOKUPS 12
+#define SKIPPED_LOOKUPS 32
+
 /* Where the block is now, if anywhere.  It may be gone by the time it is used. */
 static inline Buffer
 shared_buffers_find(Relation relation, BlockNumber block)
@@ -26,6 +30,26 @@ shared_buffers_find(Relation relation, BlockNumber block)
 	id = BufTableLookup(&tag, hash);
 	LWLockRelease(BufMappingPartitionLock(hash));
 	return id < 0 ? InvalidBuffer : id + 1;
+}
+
+/* With nothing read early, a lookup that misses is only made again later. */
+static inline Buffer
+shared_buffers_find_unless_futile(Relation relation, BlockNumber block,
+								  int *futility)
+{
+	Buffer buffer;
+
+	if (*futility > FUTILE_LOOKUPS)
+	{
+		--*futility;
+		return InvalidBuffer;
+	}
+	buffer = shared_buffers_find(relation, block);
+	if (buffer != InvalidBuffer)
+		*futility = Max(*futility - 1, 0);
+	else if (++*futility > FUTILE_LOOKUPS)
+		*futility += SKIPPED_LOOKUPS;
+	return buffer;
 }
 
 /* An unlocked look, which is good enough to decide on a prefetch. */
