@@ -19,6 +19,9 @@
 /* Cached leaves in a row after which hinting stops. */
 #define MAX_CACHED_STREAK 256
 
+/* Over adjacent leaves, as far as the kernel would have read ahead for stock. */
+#define SWEEP_LEAD 32
+
 /* What hinting needs; most scans never get this far. */
 typedef struct Forecast
 {
@@ -67,6 +70,8 @@ create_forecast(LeafHints *hints)
 	forecast->leaf_reader = block_reader_create(index, &hints->policy,
 												LIMITED_BY_CALLER,
 												hints->counters);
+	block_reader_allow_sweeps(forecast->leaf_reader, SWEEP_IF_GAPLESS,
+							  SWEEP_LEAD);
 	forecast->route.index = index;
 	forecast->route.inner_pages = block_reader_create(index, &hints->policy,
 													  LIMITED_BY_READER,
