@@ -36,6 +36,9 @@
 #define MIN_STREAM_PINS 4
 #define MAX_HITS_PER_READ 6
 
+/* The depth that it takes to match the kernel on adjacent blocks. */
+#define KERNEL_DEPTH 4
+
 #define MIN_WINDOW 64
 #define MAX_WINDOW 4096
 
@@ -63,10 +66,9 @@ struct BlockReader
 	int64  hits_at_start; /* the backend's, on any relation */
 	int	   futility;
 
-	BlockNumber read_last; /* before the reader took over */
-	Streak		streak;
-	int64		max_lead;
-	Sweep		sweep;
+	Streak streak;
+	int64  max_lead;
+	Sweep  sweep;
 
 	/* Blocks for the stream, a ring: arrived <= sent <= queued. */
 	GuardedIO	 io;
@@ -93,7 +95,6 @@ block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
 		.counters = counters,
 		.waste_limit = limit,
 		.hits_at_start = pgBufferUsage.shared_blks_hit,
-		.read_last = InvalidBlockNumber,
 		.window.capacity = MIN_WINDOW,
 		.io = {relation, CurrentMemoryContext, supply_stream, reader},
 	};
@@ -104,7 +105,7 @@ block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
 void
 block_reader_take_over(BlockReader *reader, BlockNumber read_last)
 {
-	reader->read_last = read_last;
+	reader->streak = (Streak){read_last + 1};
 }
 
 /* Lets advice go so many blocks beyond those requested, if these are that dense. */
@@ -274,6 +275,16 @@ advise(BlockReader *reader, BlockRange run)
 	return read_policy_note_advice(reader->policy);
 }
 
+/* Advice would stop its read-ahead, which outruns a low depth or a lone block. */
+static bool
+kernel_does_better(const BlockReader *reader, BlockNumber first)
+{
+	return reader->policy->mode == READ_ADVISED &&
+		   first == reader->streak.end &&
+		   (reader->depth < KERNEL_DEPTH ||
+			(reader->started == 0 && window_length(&reader->window) == 1));
+}
+
 /* Starts one read: a waiting block, and as many of its neighbours as fit. */
 static void
 start_run(BlockReader *reader, Request *lead)
@@ -281,6 +292,7 @@ start_run(BlockReader *reader, Request *lead)
 	int			max_length = (int) Min(allowance(reader), io_combine_limit);
 	BlockNumber first = lead->block;
 	int			length = 1;
+	bool		declined;
 	bool		sequential;
 	bool		streamed;
 	bool		advised;
@@ -291,20 +303,13 @@ start_run(BlockReader *reader, Request *lead)
 	while (length < max_length && first > 0 && is_waiting(reader, first - 1))
 		first--, length++;
 
-	/* Reading this block unadvised sets off the kernel's read-ahead, as on stock. */
-	if (first > 0 && first - 1 == reader->read_last &&
-		window_length(&reader->window) == 1 && reader->started == 0 &&
-		reader->policy->mode == READ_ADVISED)
-	{
-		lead->state = REQUEST_DECLINED;
-		return;
-	}
+	declined = kernel_does_better(reader, first);
 
 	/* The kernel's own read-ahead is enough, but for a device with long waits. */
 	sequential = streak_continues(&reader->streak, (BlockRange){first, length});
-	advised = gives_advice(reader) &&
+	advised = !declined && gives_advice(reader) &&
 			  !(sequential && reader->policy->longest_wait_us < DEVICE_WAIT_US);
-	streamed = should_stream(reader, length, advised);
+	streamed = !declined && should_stream(reader, length, advised);
 
 	for (BlockNumber block = first; block < first + length; block++)
 	{

@@ -20,7 +20,7 @@
 #define EPOCH_MISSES 256
 
 /* A shorter scan would be over before the workers are up to speed. */
-#define EPOCHS_BEFORE_TRIAL 6
+#define EPOCHS_BEFORE_TRIAL 8
 
 /* After these, the time to beat is stale. */
 #define EPOCHS_PER_TRIAL 256
@@ -28,7 +28,7 @@
 /* In microseconds.  The fee covers a scan that ends before it can be judged. */
 #define MAX_BALANCE 10000
 #define STAKE 2000
-#define FEE 100
+#define FEE 400
 
 /* The share of its time that a scan without help saves up. */
 #define SAVINGS_RATE 0.01
