@@ -124,9 +124,12 @@ row_source_try_direct(RowSource *source, ScanDirection direction, bool *ended)
 		visible = index_fetch_heap(scan, source->heap_slot);
 	else
 	{
+		/* One page of the map serves so many entries that its miss predicts nothing. */
+		reads_before -= pgBufferUsage.shared_blks_read;
 		visible = source->skipped_heap =
 			visibility_map_test(&source->map,
 								ItemPointerGetBlockNumber(&scan->xs_heaptid));
+		reads_before += pgBufferUsage.shared_blks_read;
 		if (!visible)
 		{
 			row_source_count_heap_fetch(source);
