@@ -38,6 +38,7 @@
 
 /* The depth that it takes to match the kernel on adjacent blocks. */
 #define KERNEL_DEPTH 4
+#define KERNEL_GAP 2 /* that its read-ahead bridges */
 
 #define MIN_WINDOW 64
 #define MAX_WINDOW 4096
@@ -262,12 +263,14 @@ count_read(BlockReader *reader, int blocks, int depth)
 static bool
 advise(BlockReader *reader, BlockRange run)
 {
+	bool slow = reader->policy->device_is_slow ||
+				reader->policy->mode == READ_FORCED;
 	BlockRange advice = sweep_advice_for(&reader->sweep, run,
-										 Min(reader->max_lead,
+										 Min(slow ? reader->max_lead : 0,
 											 reader->depth * io_combine_limit),
 										 reader->relation_size);
 
-	if (advice.length == 0)
+	if (advice.length == 0 || (!slow && sweep_is_dense(&reader->sweep)))
 		return false;
 	reader->policy->sweeps += sweep_lead(&reader->sweep) > 0;
 	smgrprefetch(RelationGetSmgr(reader->relation), MAIN_FORKNUM, advice.first,
@@ -275,12 +278,16 @@ advise(BlockReader *reader, BlockRange run)
 	return read_policy_note_advice(reader->policy);
 }
 
-/* Advice would stop its read-ahead, which outruns a low depth or a lone block. */
+/* Advice would stop its read-ahead, which wins on a fast device, at a low depth or for a lone block. */
 static bool
 kernel_does_better(const BlockReader *reader, BlockNumber first)
 {
-	return reader->policy->mode == READ_ADVISED &&
-		   first == reader->streak.end &&
+	if (reader->policy->mode != READ_ADVISED)
+		return false;
+	if (!reader->policy->device_is_slow)
+		return first >= reader->streak.end &&
+			   first - reader->streak.end <= KERNEL_GAP;
+	return first == reader->streak.end &&
 		   (reader->depth < KERNEL_DEPTH ||
 			(reader->started == 0 && window_length(&reader->window) == 1));
 }
@@ -304,11 +311,9 @@ start_run(BlockReader *reader, Request *lead)
 		first--, length++;
 
 	declined = kernel_does_better(reader, first);
-
-	/* The kernel's own read-ahead is enough, but for a device with long waits. */
 	sequential = streak_continues(&reader->streak, (BlockRange){first, length});
 	advised = !declined && gives_advice(reader) &&
-			  !(sequential && reader->policy->longest_wait_us < DEVICE_WAIT_US);
+			  !(sequential && !reader->policy->device_is_slow);
 	streamed = !declined && should_stream(reader, length, advised);
 
 	for (BlockNumber block = first; block < first + length; block++)

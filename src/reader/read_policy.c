@@ -28,6 +28,12 @@
 /* No device answers in this time. */
 #define QUICK_READ_US 25
 
+/* No copy from the kernel's cache takes this long. */
+#define DEVICE_WAIT_US 250
+
+/* A local SSD seldom takes this long, even for a large read. */
+#define SLOW_WAIT_US 700
+
 /* Fruitless advice that is tolerated on a suspicion, and after a proof. */
 #define TRIAL_CREDIT 16
 #define FULL_CREDIT 256
@@ -179,6 +185,10 @@ read_policy_note_wait(ReadPolicy *policy, int64 microseconds)
 	long sleeps;
 
 	policy->longest_wait_us = Max(policy->longest_wait_us, microseconds);
+	policy->waits++;
+	policy->slow_waits += microseconds >= SLOW_WAIT_US;
+	if (policy->slow_waits >= 2 && 3 * policy->slow_waits >= policy->waits)
+		policy->device_is_slow = true;
 	if (microseconds >= DEVICE_WAIT_US && policy->mode == READ_ADVISED &&
 		(sample_usage(policy, &sleeps) || sleeps > 0))
 	{

@@ -9,9 +9,6 @@
 
 #include "reader/offload_trial.h"
 
-/* No copy from the kernel's cache takes this long. */
-#define DEVICE_WAIT_US 250
-
 typedef enum ReadMode
 {
 	READ_ON_DEMAND, /* one at a time, as stock does */
@@ -30,8 +27,11 @@ typedef struct ReadPolicy
 	uint64	 device_reads; /* reads that are known to have left the kernel */
 	uint64	 sweeps;	   /* reads that went beyond the blocks requested */
 	int64	 longest_wait_us;
+	bool	 device_is_slow; /* too slow for the kernel's own read-ahead */
 
 	/* The rest is private. */
+	int64		 waits;
+	int64		 slow_waits;
 	instr_time	 start;
 	int64		 reads_at_start;
 	uint64		 last_check;

@@ -46,8 +46,8 @@ sweep_lead(const Sweep *sweep)
 							   (int) Max(sweep->advised_end - sweep->end, 0);
 }
 
-static bool
-is_dense(const Sweep *sweep)
+bool
+sweep_is_dense(const Sweep *sweep)
 {
 	return sweep->needed >= MIN_NEEDED &&
 		   sweep->needed * 100 >=
@@ -63,7 +63,7 @@ static int64
 follow(Sweep *sweep, int64 first, int64 end)
 {
 	int64 span = sweep->end - sweep->start;
-	bool  was_dense = is_dense(sweep);
+	bool  was_dense = sweep_is_dense(sweep);
 	bool  rises = end > sweep->end;
 	bool  jumps = first > sweep->end + NEARBY;
 	bool  falls = first < sweep->end - 2 * NEARBY;
@@ -81,8 +81,9 @@ follow(Sweep *sweep, int64 first, int64 end)
 
 	if (jumps && was_dense)
 		return span;
-	return rises && is_dense(sweep) ? Max(sweep->end - sweep->start, MIN_LEAD) :
-									  0;
+	return rises && sweep_is_dense(sweep) ?
+			   Max(sweep->end - sweep->start, MIN_LEAD) :
+			   0;
 }
 
 /* The blocks to advise for a run: itself, more, or none if that has been done. */

@@ -39,6 +39,7 @@ typedef struct BlockRange
 
 extern bool		  streak_continues(Streak *streak, BlockRange run);
 extern int		  sweep_lead(const Sweep *sweep);
+extern bool		  sweep_is_dense(const Sweep *sweep);
 extern BlockRange sweep_advice_for(Sweep *sweep, BlockRange run, int64 max_lead,
 								   BlockNumber relation_size);
 
