@@ -206,6 +206,24 @@ restart_forecast(LeafHints *hints, ScanDirection direction)
 	MemoryContextSwitchTo(caller);
 }
 
+/* The index scan reads the leaf by itself, so that is where the wait shows. */
+static ItemPointer
+step_to_expected_leaf(LeafHints *hints, ScanDirection direction)
+{
+	Forecast   *forecast = hints->forecast;
+	int64		reads_before = pgBufferUsage.shared_blks_read;
+	instr_time	start;
+	ItemPointer tid;
+
+	INSTR_TIME_SET_CURRENT(start);
+	block_reader_await(forecast->leaf_reader,
+					   forecast->expected[forecast->reached % MAX_EXPECTED]);
+	tid = index_getnext_tid(hints->scan, direction);
+	if (pgBufferUsage.shared_blks_read != reads_before)
+		block_reader_note_wait(forecast->leaf_reader, start);
+	return tid;
+}
+
 /*
  * index_getnext_tid(), for a call that leaves the current leaf.  Up to "allowed"
  * leaves past the new one may be read.
@@ -221,12 +239,9 @@ leaf_hints_step(LeafHints *hints, ScanDirection direction, int64 allowed)
 	hints->sibling_steps = btree_will_descend(hints->scan) ?
 							   0 :
 							   hints->sibling_steps + 1;
-	if (hints->active && forecast->reached < forecast->listed)
-		block_reader_await(
-			forecast->leaf_reader,
-			forecast->expected[forecast->reached % MAX_EXPECTED]);
-
-	tid = index_getnext_tid(hints->scan, direction);
+	tid = hints->active && forecast->reached < forecast->listed ?
+			  step_to_expected_leaf(hints, direction) :
+			  index_getnext_tid(hints->scan, direction);
 	if (tid == NULL)
 	{
 		stop_forecast(hints);

@@ -270,7 +270,7 @@ advise(BlockReader *reader, BlockRange run)
 											 reader->depth * io_combine_limit),
 										 reader->relation_size);
 
-	if (advice.length == 0 || (!slow && sweep_is_dense(&reader->sweep)))
+	if (advice.length == 0 || (!slow && sweep_ascends(&reader->sweep)))
 		return false;
 	reader->policy->sweeps += sweep_lead(&reader->sweep) > 0;
 	smgrprefetch(RelationGetSmgr(reader->relation), MAIN_FORKNUM, advice.first,
@@ -454,8 +454,9 @@ pin_or_read(BlockReader *reader, BlockNumber block, bool guarded)
 			   InvalidBuffer;
 }
 
-static void
-note_elapsed(BlockReader *reader, instr_time start)
+/* It has taken from "start" until now to obtain a requested block. */
+void
+block_reader_note_wait(BlockReader *reader, instr_time start)
 {
 	instr_time elapsed;
 
@@ -479,7 +480,7 @@ wait_and_pin(BlockReader *reader, Request *request, bool guarded)
 	INSTR_TIME_SET_CURRENT(start);
 	drain_stream(reader, request);
 	buffer = pin_or_read(reader, request->block, guarded);
-	note_elapsed(reader, start);
+	block_reader_note_wait(reader, start);
 
 	if (buffer != InvalidBuffer)
 		recent_blocks_remember(&reader->recent, request->block, buffer);
@@ -550,17 +551,13 @@ block_reader_try_read(BlockReader *reader, BlockNumber block)
 void
 block_reader_await(BlockReader *reader, BlockNumber block)
 {
-	Request	  *request = window_find(&reader->window, block);
-	instr_time start;
+	Request *request = window_find(&reader->window, block);
 
 	if (request == NULL)
 		return;
 	if (request->state == REQUEST_WAITING)
 		start_run(reader, request);
-
-	INSTR_TIME_SET_CURRENT(start);
 	drain_stream(reader, request);
-	note_elapsed(reader, start);
 }
 
 /* Forgets a request whose block other code has read, or has passed by. */

@@ -40,6 +40,7 @@ extern Buffer block_reader_read(BlockReader *reader, BlockNumber block,
 								Buffer hint);
 extern Buffer block_reader_try_read(BlockReader *reader, BlockNumber block);
 extern void	  block_reader_await(BlockReader *reader, BlockNumber block);
+extern void	  block_reader_note_wait(BlockReader *reader, instr_time start);
 extern void	  block_reader_retire(BlockReader *reader, BlockNumber block,
 								  bool used);
 

@@ -46,12 +46,20 @@ sweep_lead(const Sweep *sweep)
 							   (int) Max(sweep->advised_end - sweep->end, 0);
 }
 
-bool
-sweep_is_dense(const Sweep *sweep)
+static bool
+is_dense(const Sweep *sweep)
 {
 	return sweep->needed >= MIN_NEEDED &&
 		   sweep->needed * 100 >=
 			   (sweep->end - sweep->start) * sweep->min_density;
+}
+
+/* Is this a walk that the kernel would read ahead of?  It does not go backwards. */
+bool
+sweep_ascends(const Sweep *sweep)
+{
+	return is_dense(sweep) &&
+		   sweep->end - sweep->origin > sweep->origin - sweep->start;
 }
 
 /*
@@ -63,7 +71,7 @@ static int64
 follow(Sweep *sweep, int64 first, int64 end)
 {
 	int64 span = sweep->end - sweep->start;
-	bool  was_dense = sweep_is_dense(sweep);
+	bool  was_dense = is_dense(sweep);
 	bool  rises = end > sweep->end;
 	bool  jumps = first > sweep->end + NEARBY;
 	bool  falls = first < sweep->end - 2 * NEARBY;
@@ -72,18 +80,17 @@ follow(Sweep *sweep, int64 first, int64 end)
 		return 0;
 	sweep->strays = 0;
 	if (falls || sweep->needed == 0)
-		*sweep = (Sweep){sweep->min_density, first, end};
+		*sweep = (Sweep){sweep->min_density, first, first, end};
 	else if (jumps || (!was_dense && span > 2 * NEARBY))
-		sweep->start = first, sweep->needed = 0;
+		sweep->origin = sweep->start = first, sweep->needed = 0;
 	sweep->start = Min(sweep->start, first);
 	sweep->end = Max(sweep->end, end);
 	sweep->needed += end - first;
 
 	if (jumps && was_dense)
 		return span;
-	return rises && sweep_is_dense(sweep) ?
-			   Max(sweep->end - sweep->start, MIN_LEAD) :
-			   0;
+	return rises && is_dense(sweep) ? Max(sweep->end - sweep->start, MIN_LEAD) :
+									  0;
 }
 
 /* The blocks to advise for a run: itself, more, or none if that has been done. */

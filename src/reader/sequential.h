@@ -23,6 +23,7 @@ typedef struct Sweep
 	int min_density;
 
 	/* The rest is private. */
+	int64 origin; /* the first block needed */
 	int64 start;
 	int64 end;
 	int64 needed; /* blocks between those */
@@ -39,7 +40,7 @@ typedef struct BlockRange
 
 extern bool		  streak_continues(Streak *streak, BlockRange run);
 extern int		  sweep_lead(const Sweep *sweep);
-extern bool		  sweep_is_dense(const Sweep *sweep);
+extern bool		  sweep_ascends(const Sweep *sweep);
 extern BlockRange sweep_advice_for(Sweep *sweep, BlockRange run, int64 max_lead,
 								   BlockNumber relation_size);
 
