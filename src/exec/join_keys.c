@@ -189,8 +189,9 @@ current_reach(JoinKeysNode *node, bool *final)
 static void
 update_patience(JoinKeysNode *node)
 {
-	int64 per_read = Max(node->policy.longest_wait_us / WAIT_US_PER_PROBE,
-						 MIN_PATIENCE_PER_READ);
+	int64 per_read =
+		Max(read_policy_latency_us(&node->policy) / WAIT_US_PER_PROBE,
+			MIN_PATIENCE_PER_READ);
 	int64 reads = (int64) (node->policy.device_reads - node->device_reads_seen);
 
 	node->patience +=

@@ -38,7 +38,6 @@
 
 /* The depth that it takes to match the kernel on adjacent blocks. */
 #define KERNEL_DEPTH 4
-#define KERNEL_GAP 2 /* that its read-ahead bridges */
 
 #define MIN_WINDOW 64
 #define MAX_WINDOW 4096
@@ -66,6 +65,7 @@ struct BlockReader
 	uint64 read_on_demand;
 	int64  hits_at_start; /* the backend's, on any relation */
 	int	   futility;
+	bool   waited; /* for the block that is being used */
 
 	Streak streak;
 	int64  max_lead;
@@ -97,6 +97,7 @@ block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
 		.waste_limit = limit,
 		.hits_at_start = pgBufferUsage.shared_blks_hit,
 		.window.capacity = MIN_WINDOW,
+		.sweep.min_density = SWEEP_IF_DENSE,
 		.io = {relation, CurrentMemoryContext, supply_stream, reader},
 	};
 	recent_blocks_init(&reader->recent);
@@ -261,16 +262,16 @@ count_read(BlockReader *reader, int blocks, int depth)
 
 /* Returns whether that may have put a read in flight. */
 static bool
-advise(BlockReader *reader, BlockRange run)
+advise(BlockReader *reader, BlockRange run, int64 likely_lead)
 {
-	bool slow = reader->policy->device_is_slow ||
-				reader->policy->mode == READ_FORCED;
-	BlockRange advice = sweep_advice_for(&reader->sweep, run,
-										 Min(slow ? reader->max_lead : 0,
-											 reader->depth * io_combine_limit),
-										 reader->relation_size);
+	int64	   lead = Min(Min(likely_lead, reader->max_lead),
+						  reader->depth * io_combine_limit);
+	BlockRange advice =
+		sweep_advice_for(&reader->sweep, run,
+						 read_policy_may_sweep(reader->policy) ? lead : 0,
+						 reader->relation_size);
 
-	if (advice.length == 0 || (!slow && sweep_ascends(&reader->sweep)))
+	if (advice.length == 0)
 		return false;
 	reader->policy->sweeps += sweep_lead(&reader->sweep) > 0;
 	smgrprefetch(RelationGetSmgr(reader->relation), MAIN_FORKNUM, advice.first,
@@ -285,8 +286,7 @@ kernel_does_better(const BlockReader *reader, BlockNumber first)
 	if (reader->policy->mode != READ_ADVISED)
 		return false;
 	if (!reader->policy->device_is_slow)
-		return first >= reader->streak.end &&
-			   first - reader->streak.end <= KERNEL_GAP;
+		return first == reader->streak.end || sweep_ascends(&reader->sweep);
 	return first == reader->streak.end &&
 		   (reader->depth < KERNEL_DEPTH ||
 			(reader->started == 0 && window_length(&reader->window) == 1));
@@ -303,6 +303,7 @@ start_run(BlockReader *reader, Request *lead)
 	bool		sequential;
 	bool		streamed;
 	bool		advised;
+	int64		likely_lead;
 	int			swept;
 
 	while (length < max_length && is_waiting(reader, first + length))
@@ -310,7 +311,9 @@ start_run(BlockReader *reader, Request *lead)
 	while (length < max_length && first > 0 && is_waiting(reader, first - 1))
 		first--, length++;
 
+	likely_lead = sweep_follow(&reader->sweep, (BlockRange){first, length});
 	declined = kernel_does_better(reader, first);
+	reader->policy->sweeps += declined && sweep_ascends(&reader->sweep);
 	sequential = streak_continues(&reader->streak, (BlockRange){first, length});
 	advised = !declined && gives_advice(reader) &&
 			  !(sequential && !reader->policy->device_is_slow);
@@ -334,7 +337,8 @@ start_run(BlockReader *reader, Request *lead)
 		return;
 
 	if (advised)
-		lead->in_flight = advise(reader, (BlockRange){first, length});
+		lead->in_flight = advise(reader, (BlockRange){first, length},
+								 likely_lead);
 	else
 	{
 		read_policy_note_unadvised(reader->policy);
@@ -433,6 +437,9 @@ retire(BlockReader *reader, Request *request, bool used)
 	}
 	else if (used)
 		reader->read_on_demand++;
+	if (used && request->state == REQUEST_DECLINED)
+		read_policy_note_left_to_kernel(reader->policy, reader->waited);
+	reader->waited = false;
 
 	reader->in_flight -= request->in_flight;
 	window_retire(&reader->window, request);
@@ -465,6 +472,7 @@ block_reader_note_wait(BlockReader *reader, instr_time start)
 	if (INSTR_TIME_GET_MICROSEC(elapsed) < REAL_WAIT_US)
 		return;
 	reader->counters->waits++;
+	reader->waited = true;
 	read_policy_note_wait(reader->policy, INSTR_TIME_GET_MICROSEC(elapsed));
 }
 

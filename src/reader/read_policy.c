@@ -34,6 +34,9 @@
 /* A local SSD seldom takes this long, even for a large read. */
 #define SLOW_WAIT_US 700
 
+/* Waits, less prompt arrivals, that show the kernel not to be reading ahead. */
+#define MAX_KERNEL_LAPSES 8
+
 /* Fruitless advice that is tolerated on a suspicion, and after a proof. */
 #define TRIAL_CREDIT 16
 #define FULL_CREDIT 256
@@ -185,6 +188,7 @@ read_policy_note_wait(ReadPolicy *policy, int64 microseconds)
 	long sleeps;
 
 	policy->longest_wait_us = Max(policy->longest_wait_us, microseconds);
+	policy->total_wait_us += microseconds;
 	policy->waits++;
 	policy->slow_waits += microseconds >= SLOW_WAIT_US;
 	if (policy->slow_waits >= 2 && 3 * policy->slow_waits >= policy->waits)
@@ -195,4 +199,25 @@ read_policy_note_wait(ReadPolicy *policy, int64 microseconds)
 		policy->advice_credit = FULL_CREDIT;
 		policy->device_reads++;
 	}
+}
+
+/* The scan used a block that the kernel was trusted to read ahead. */
+void
+read_policy_note_left_to_kernel(ReadPolicy *policy, bool waited)
+{
+	policy->kernel_lapses = Max(policy->kernel_lapses + (waited ? 1 : -1), 0);
+	if (policy->kernel_lapses >= MAX_KERNEL_LAPSES)
+		policy->device_is_slow = true;
+}
+
+/*
+ * What a read on demand would take.  Look-ahead shortens most waits for a slow
+ * device, while a long one for a fast device is an outlier.
+ */
+int64
+read_policy_latency_us(const ReadPolicy *policy)
+{
+	return policy->device_is_slow ?
+			   policy->longest_wait_us :
+			   policy->total_wait_us / Max(policy->waits, 1);
 }

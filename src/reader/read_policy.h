@@ -25,12 +25,14 @@ typedef struct ReadPolicy
 	bool	 may_offload; /* is READ_OFFLOADED worth a trial here? */
 	uint64	 misses;
 	uint64	 device_reads; /* reads that are known to have left the kernel */
-	uint64	 sweeps;	   /* reads that went beyond the blocks requested */
-	int64	 longest_wait_us;
+	uint64	 sweeps; /* reads that were part of a walk, ours or the kernel's */
 	bool	 device_is_slow; /* too slow for the kernel's own read-ahead */
 
 	/* The rest is private. */
 	int64		 waits;
+	int			 kernel_lapses;
+	int64		 longest_wait_us;
+	int64		 total_wait_us;
 	int64		 slow_waits;
 	instr_time	 start;
 	int64		 reads_at_start;
@@ -45,18 +47,26 @@ typedef struct ReadPolicy
 
 extern int read_depth(Relation relation);
 
-extern void read_policy_init(ReadPolicy *policy, Relation relation,
-							 bool may_offload);
-extern void read_policy_note_miss(ReadPolicy *policy);
-extern void read_policy_note_rescan(ReadPolicy *policy);
-extern bool read_policy_note_advice(ReadPolicy *policy);
-extern void read_policy_note_unadvised(ReadPolicy *policy);
-extern void read_policy_note_wait(ReadPolicy *policy, int64 microseconds);
+extern void	 read_policy_init(ReadPolicy *policy, Relation relation,
+							  bool may_offload);
+extern void	 read_policy_note_miss(ReadPolicy *policy);
+extern void	 read_policy_note_rescan(ReadPolicy *policy);
+extern bool	 read_policy_note_advice(ReadPolicy *policy);
+extern void	 read_policy_note_unadvised(ReadPolicy *policy);
+extern void	 read_policy_note_wait(ReadPolicy *policy, int64 microseconds);
+extern void	 read_policy_note_left_to_kernel(ReadPolicy *policy, bool waited);
+extern int64 read_policy_latency_us(const ReadPolicy *policy);
 
 static inline bool
 read_policy_looks_ahead(const ReadPolicy *policy)
 {
 	return policy->mode != READ_ON_DEMAND;
+}
+
+static inline bool
+read_policy_may_sweep(const ReadPolicy *policy)
+{
+	return policy->device_is_slow || policy->mode == READ_FORCED;
 }
 
 #endif

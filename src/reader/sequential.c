@@ -47,18 +47,17 @@ sweep_lead(const Sweep *sweep)
 }
 
 static bool
-is_dense(const Sweep *sweep)
+is_dense(const Sweep *sweep, int min_density)
 {
 	return sweep->needed >= MIN_NEEDED &&
-		   sweep->needed * 100 >=
-			   (sweep->end - sweep->start) * sweep->min_density;
+		   sweep->needed * 100 >= (sweep->end - sweep->start) * min_density;
 }
 
-/* Is this a walk that the kernel would read ahead of?  It does not go backwards. */
+/* Is this a walk that the kernel may read ahead of?  It does not go backwards. */
 bool
 sweep_ascends(const Sweep *sweep)
 {
-	return is_dense(sweep) &&
+	return sweep->strays == 0 && is_dense(sweep, SWEEP_IF_DENSE) &&
 		   sweep->end - sweep->origin > sweep->origin - sweep->start;
 }
 
@@ -67,11 +66,13 @@ sweep_ascends(const Sweep *sweep)
  * needed: as many as the walk has covered.  A parallel worker skips the others'
  * shares, so after a jump ahead it is expected to do the same again.
  */
-static int64
-follow(Sweep *sweep, int64 first, int64 end)
+int64
+sweep_follow(Sweep *sweep, BlockRange run)
 {
+	int64 first = run.first;
+	int64 end = first + run.length;
 	int64 span = sweep->end - sweep->start;
-	bool  was_dense = is_dense(sweep);
+	bool  was_dense = is_dense(sweep, sweep->min_density);
 	bool  rises = end > sweep->end;
 	bool  jumps = first > sweep->end + NEARBY;
 	bool  falls = first < sweep->end - 2 * NEARBY;
@@ -88,25 +89,22 @@ follow(Sweep *sweep, int64 first, int64 end)
 	sweep->needed += end - first;
 
 	if (jumps && was_dense)
-		return span;
-	return rises && is_dense(sweep) ? Max(sweep->end - sweep->start, MIN_LEAD) :
-									  0;
+		return Min(span, MAX_LEAD);
+	if (!rises || !is_dense(sweep, sweep->min_density))
+		return 0;
+	return Min(Max(sweep->end - sweep->start, MIN_LEAD), MAX_LEAD);
 }
 
 /* The blocks to advise for a run: itself, more, or none if that has been done. */
 BlockRange
-sweep_advice_for(Sweep *sweep, BlockRange run, int64 max_lead,
+sweep_advice_for(Sweep *sweep, BlockRange run, int64 lead,
 				 BlockNumber relation_size)
 {
 	int64 first = run.first;
 	int64 end = first + run.length;
-	int64 lead;
 
-	if (sweep->min_density == SWEEP_NEVER)
+	if (lead == 0 && sweep->advised_end == 0)
 		return run;
-	lead = follow(sweep, first, end);
-	lead = Min(lead, Min(max_lead, MAX_LEAD));
-
 	if (first >= sweep->advised_start && first <= sweep->advised_end &&
 		sweep->strays == 0)
 	{

@@ -14,7 +14,6 @@ typedef struct Streak
 } Streak;
 
 /* The share of the blocks on its way that a walk has to need, in per cent. */
-#define SWEEP_NEVER 0
 #define SWEEP_IF_GAPLESS 75
 #define SWEEP_IF_DENSE 25
 
@@ -39,9 +38,10 @@ typedef struct BlockRange
 } BlockRange;
 
 extern bool		  streak_continues(Streak *streak, BlockRange run);
+extern int64	  sweep_follow(Sweep *sweep, BlockRange run);
 extern int		  sweep_lead(const Sweep *sweep);
 extern bool		  sweep_ascends(const Sweep *sweep);
-extern BlockRange sweep_advice_for(Sweep *sweep, BlockRange run, int64 max_lead,
+extern BlockRange sweep_advice_for(Sweep *sweep, BlockRange run, int64 lead,
 								   BlockNumber relation_size);
 
 #endif
