@@ -143,7 +143,10 @@ row_source_try_direct(RowSource *source, ScanDirection direction, bool *ended)
 	if (unlikely(pgBufferUsage.shared_blks_read != reads_before))
 	{
 		read_policy_note_miss(&source->policy);
-		if (read_policy_looks_ahead(&source->policy))
+
+		/* The queue would read the map for a whole leaf, which may be too much. */
+		if (read_policy_looks_ahead(&source->policy) &&
+			!(source->skipped_heap && source->policy.misses == 1))
 		{
 			source->missed = true;
 			source->countdown = 0;
