@@ -101,7 +101,6 @@ plainly_visible_version(Page page, OffsetNumber offset, bool all_visible,
 {
 	const uint16 settled = HEAP_XMIN_COMMITTED | HEAP_XMAX_INVALID;
 	OffsetNumber last = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
-	bool		 redirected;
 	ItemId		 line;
 	HeapTupleHeader tuple;
 	TransactionId	xmin;
@@ -109,8 +108,7 @@ plainly_visible_version(Page page, OffsetNumber offset, bool all_visible,
 	if (offset < FirstOffsetNumber || offset > last)
 		return InvalidOffsetNumber;
 	line = PageGetItemId(page, offset);
-	redirected = ItemIdIsRedirected(line);
-	if (redirected)
+	if (ItemIdIsRedirected(line))
 	{
 		offset = ItemIdGetRedirect(line);
 		if (offset < FirstOffsetNumber || offset > last)
@@ -120,14 +118,10 @@ plainly_visible_version(Page page, OffsetNumber offset, bool all_visible,
 	if (!ItemIdIsNormal(line) ||
 		ItemIdGetOffset(line) > BLCKSZ - SizeofHeapTupleHeader)
 		return InvalidOffsetNumber;
-
-	/* A heap-only tuple at the root belongs to another row, which reused the TID. */
-	tuple = (HeapTupleHeader) ((char *) page + ItemIdGetOffset(line));
-	if (!redirected && HeapTupleHeaderIsHeapOnly(tuple))
-		return InvalidOffsetNumber;
 	if (all_visible)
 		return offset;
 
+	tuple = (HeapTupleHeader) ((char *) page + ItemIdGetOffset(line));
 	if ((tuple->t_infomask & settled) != settled)
 		return InvalidOffsetNumber;
 	xmin = HeapTupleHeaderGetXmin(tuple);
@@ -169,7 +163,7 @@ heap_fetch_find_version(HeapFetch *fetch, QueuedTid *entry)
 	if (fetch->batches && fetch->queue->head > fetch->settled_until)
 	{
 		settle_run(fetch, BufferGetPage(buffer), scan->xs_snapshot);
-		offset = entry->visible_offset;
+		offset = heap_fetch_settled_version(fetch, entry);
 	}
 	if (offset == InvalidOffsetNumber)
 	{

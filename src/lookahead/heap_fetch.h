@@ -33,15 +33,35 @@ heap_fetch_is_on_page(const HeapFetch *fetch, const QueuedTid *entry)
 	return entry->block == fetch->block && *fetch->pin != InvalidBuffer;
 }
 
+/*
+ * A heap-only tuple at the root belongs to another row, which reused the TID.
+ * That is tested this late because a run's tuples are not in the CPU's cache yet
+ * when it is settled.  The flag cannot change under a pin.
+ */
+static inline OffsetNumber
+heap_fetch_settled_version(const HeapFetch *fetch, const QueuedTid *entry)
+{
+	Page		 page = BufferGetPage(*fetch->pin);
+	OffsetNumber offset = entry->visible_offset;
+
+	if (fetch->queue->head > fetch->settled_until ||
+		offset == InvalidOffsetNumber)
+		return InvalidOffsetNumber;
+	if (offset == entry->offset &&
+		HeapTupleHeaderIsHeapOnly(
+			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset))))
+		return InvalidOffsetNumber;
+	return offset;
+}
+
 /* Does for the entry just consumed what index_fetch_heap() would, on its page. */
 static inline bool
 heap_fetch_row(HeapFetch *fetch, QueuedTid *entry, IndexScanDesc report)
 {
 	IndexScanDesc scan = fetch->queue->scan;
-	OffsetNumber  offset = entry->visible_offset;
+	OffsetNumber  offset = heap_fetch_settled_version(fetch, entry);
 
-	if (fetch->queue->head > fetch->settled_until ||
-		offset == InvalidOffsetNumber)
+	if (offset == InvalidOffsetNumber)
 		offset = heap_fetch_find_version(fetch, entry);
 	if (offset == InvalidOffsetNumber)
 		return false;
