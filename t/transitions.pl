@@ -10,13 +10,14 @@ my $node = start_node('main', 'shared_buffers = 64MB', 'enable_hashjoin = off',
 	'enable_mergejoin = off', 'enable_memoize = off');
 my $session = PrefetchScan::Session->new($node);
 
-# Three stretches of 1000 keys, each scattered over 100 pages of its own, with
-# 60,000 tightly packed keys after each of the first two.
+# Three stretches of 1000 keys, with 60,000 tightly packed keys after each of the
+# first two.  A stretch is scattered over 1000 pages: on a fast device, a narrow
+# one would be left to the kernel.
 $session->query(q{
-	CREATE TABLE t (k int, pad text);
+	CREATE TABLE t (k int, pad text STORAGE PLAIN);
 	INSERT INTO t
 		SELECT stretch * 61000 + CASE WHEN i < 1000 THEN i * 317 % 1000 ELSE i END,
-			CASE WHEN i < 1000 THEN repeat('.', 750) END
+			CASE WHEN i < 1000 THEN repeat('.', 8100) END
 		FROM generate_series(0, 2) stretch,
 			generate_series(0, CASE WHEN stretch < 2 THEN 60999 ELSE 999 END) i;
 	CREATE UNIQUE INDEX t_k ON t (k);

@@ -285,11 +285,10 @@ kernel_does_better(const BlockReader *reader, BlockNumber first)
 {
 	if (reader->policy->mode != READ_ADVISED)
 		return false;
-	if (!reader->policy->device_is_slow)
+	if (!reader->policy->device_is_slow || reader->depth < KERNEL_DEPTH)
 		return first == reader->streak.end || sweep_ascends(&reader->sweep);
-	return first == reader->streak.end &&
-		   (reader->depth < KERNEL_DEPTH ||
-			(reader->started == 0 && window_length(&reader->window) == 1));
+	return first == reader->streak.end && reader->started == 0 &&
+		   window_length(&reader->window) == 1;
 }
 
 /* Starts one read: a waiting block, and as many of its neighbours as fit. */

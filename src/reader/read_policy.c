@@ -28,6 +28,9 @@
 /* No device answers in this time. */
 #define QUICK_READ_US 25
 
+/* A scan that ends sooner than this would not repay setting look-ahead up. */
+#define MIN_AGE_US 400
+
 /* No copy from the kernel's cache takes this long. */
 #define DEVICE_WAIT_US 250
 
@@ -65,17 +68,14 @@ read_policy_init(ReadPolicy *policy, Relation relation, bool may_offload)
 	INSTR_TIME_SET_CURRENT(policy->start);
 }
 
-/* This spares a short query a system call, which it would notice. */
-static bool
-reads_were_quick(const ReadPolicy *policy)
+static int64
+age_us(const ReadPolicy *policy)
 {
 	instr_time elapsed;
 
 	INSTR_TIME_SET_CURRENT(elapsed);
 	INSTR_TIME_SUBTRACT(elapsed, policy->start);
-	return INSTR_TIME_GET_MICROSEC(elapsed) <
-		   QUICK_READ_US *
-			   (pgBufferUsage.shared_blks_read - policy->reads_at_start);
+	return INSTR_TIME_GET_MICROSEC(elapsed);
 }
 
 /* Has the process read from a device since the last call, and slept how often? */
@@ -114,8 +114,21 @@ misses_reach_device(ReadPolicy *policy)
 	policy->last_check = policy->misses;
 	policy->next_check = policy->misses +
 						 Min(3 * policy->misses, CHECK_INTERVAL);
-	if (policy->misses < CHECK_INTERVAL && reads_were_quick(policy))
-		return false;
+
+	/* This spares a short query a system call, which it would notice. */
+	if (policy->misses < CHECK_INTERVAL)
+	{
+		int64 age = age_us(policy);
+
+		if (age < QUICK_READ_US *
+					  (pgBufferUsage.shared_blks_read - policy->reads_at_start))
+			return false;
+		if (age < MIN_AGE_US)
+		{
+			policy->next_check = policy->misses + 1;
+			return false;
+		}
+	}
 
 	/* Some file systems count no input; there, every miss sleeps. */
 	return sample_usage(policy, &sleeps) ||
