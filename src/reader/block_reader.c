@@ -63,7 +63,8 @@ struct BlockReader
 	uint64 started; /* blocks, for the waste limit */
 	uint64 used;
 	uint64 read_on_demand;
-	int64  hits_at_start; /* the backend's, on any relation */
+	uint64 left_to_kernel; /* among those */
+	int64  hits_at_start;  /* the backend's, on any relation */
 	int	   futility;
 	bool   waited; /* for the block that is being used */
 
@@ -143,7 +144,8 @@ allowance(const BlockReader *reader)
 {
 	if (reader->waste_limit == LIMITED_BY_CALLER)
 		return MAX_WINDOW;
-	return (int64) (2 * reader->used + reader->read_on_demand / 8 +
+	return (int64) (2 * reader->used + reader->left_to_kernel +
+					(reader->read_on_demand - reader->left_to_kernel) / 8 +
 					FREE_BLOCKS - reader->started);
 }
 
@@ -157,7 +159,7 @@ block_reader_pending(const BlockReader *reader)
 int
 block_reader_room(const BlockReader *reader)
 {
-	int64 useful = 2 * reader->used + 2 * FREE_BLOCKS;
+	int64 useful = 2 * reader->used + reader->left_to_kernel + 2 * FREE_BLOCKS;
 
 	if (reader->policy->mode == READ_OFFLOADED)
 		useful = OFFLOAD_REACH;
@@ -437,7 +439,10 @@ retire(BlockReader *reader, Request *request, bool used)
 	else if (used)
 		reader->read_on_demand++;
 	if (used && request->state == REQUEST_DECLINED)
+	{
+		reader->left_to_kernel++;
 		read_policy_note_left_to_kernel(reader->policy, reader->waited);
+	}
 	reader->waited = false;
 
 	reader->in_flight -= request->in_flight;
@@ -538,6 +543,7 @@ block_reader_read(BlockReader *reader, BlockNumber block, Buffer hint)
 	if (pgBufferUsage.shared_blks_read != reads_before)
 	{
 		reader->read_on_demand++;
+		block_reader_take_over(reader, block);
 		read_policy_note_miss(reader->policy);
 	}
 	return buffer;
