@@ -86,7 +86,8 @@ conclude() {
 
 	rm -rf "$logs"
 	mkdir -p "$logs"
-	find . \( -name '*.log' -o -name '*.diffs' -o -name 'regress_log_*' -o -path '*/results/*' \) \
+	find . \( -name '*.log' -o -name '*.diffs' -o -name 'regress_log_*' -o -path '*/results/*' \
+		-o -path '*/log/*.sql' \) \
 		-type f -exec cp --parents -t "$logs" {} +
 	((${#failures[@]} == 0)) || die "failed: $(printf '%s; ' "${failures[@]}")see $logs"
 	note "All tests passed"
