@@ -108,14 +108,19 @@ sub writing_cursor_case
 	my $table = pick(@$tables);
 	my $name = $table->{name};
 	my $low = between(0, $table->{rows} / 2);
-	my @sql = sprintf 'DECLARE one %s CURSOR FOR SELECT %s FROM %s WHERE id > %d ORDER BY id %s',
-	  pick('NO SCROLL', ''), pick('id', 'id, a, u'), $name, $low, pick('', '', 'FOR UPDATE');
+	my ($scroll, $columns, $lock) =
+	  (pick('NO SCROLL', ''), pick('id', 'id, a, u'), pick('', '', 'FOR UPDATE'));
+	my @sql = "DECLARE one $scroll CURSOR FOR SELECT $columns FROM $name WHERE id > $low ORDER BY id $lock";
+
+	# Over an index-only scan, stock's CURRENT OF misses a redirected row while its
+	# page is all-visible, so the first run would change the outcome of the second.
+	my $current = $columns eq 'id' && !$lock ? undef : 'CURRENT OF one';
 
 	for (1 .. between(2, 6))
 	{
 		my $first = $low + between(0, 300);
-		my $rows = pick("id BETWEEN $first AND $first + " . magnitude(1, 100),
-			'CURRENT OF one', 'CURRENT OF one');
+		my $rows = pick("id BETWEEN $first AND $first + " . magnitude(1, 100), $current, $current)
+		  // "id = $first";
 
 		push @sql, 'FETCH ' . magnitude(1, 100) . ' FROM one',
 		  pick("UPDATE $name x SET @{[ pick('u = u + 1', 'a = a + 1, c = -c') ]}",
