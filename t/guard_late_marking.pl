@@ -117,7 +117,7 @@ for my $kind (sort keys %kinds)
 
 # The index would apply kill_prior_tuple where the scan is, not where the
 # consumer is.  With dead rows at both ends, the flag is also set at the moment
-# when an unforced scan starts its queue.
+# when an unforced scan starts its queue, after 256 entries.
 for my $kind (sort keys %kinds)
 {
 	my ($persistence, $columns, $provider) = @{ $kinds{$kind} };
@@ -126,12 +126,12 @@ for my $kind (sort keys %kinds)
 	{
 		for my $order ('ASC', 'DESC')
 		{
-			create_table($persistence, 'k % 7 = 3 OR k NOT BETWEEN 101 AND 1730');
+			create_table($persistence, 'k % 7 = 3 OR k NOT BETWEEN 301 AND 1530');
 			set_mode($reader, $mode);
 			my $plan = explain_analyze($reader, "SELECT $columns FROM t ORDER BY k $order");
 
 			ok(looked_ahead($plan, $provider), "$provider looked ahead") if $mode eq 'forced';
-			cmp_ok(marks_on_first_leaf(), '>=', 100, 'dead entries are marked');
+			cmp_ok(marks_on_first_leaf(), '>=', 300, 'dead entries are marked');
 			index_has_every_row("$kind, $mode, $order, scan ahead of the consumer");
 		}
 	}
