@@ -129,6 +129,20 @@ for my $case ([ 2, 1, 'dense keys are swept' ], [ 9, 0, 'sparse ones are not' ])
 	ok($swept ? $share > 0.9 : $share == 0, "$name: $share of the blocks are sequential");
 }
 
+# A cursor promises no rows, but cannot take more than its LIMIT.
+my $fetched = "SELECT pg_stat_get_xact_tuples_fetched('t_k'::regclass)";
+my $outer_rows;
+ok( lookahead_scans_during(
+		$session,
+		sub {
+			$session->query(q{BEGIN; DECLARE c NO SCROLL CURSOR FOR
+				SELECT t.pad, s.pad FROM t LEFT JOIN sorted s USING (k) ORDER BY t.k LIMIT 2});
+			my $before = $session->query($fetched);
+			$outer_rows = $session->query("MOVE 10 c; $fetched; COMMIT") - $before;
+		}),
+	'a cursor looks ahead');
+is($outer_rows, 2, '... but not past its LIMIT');
+
 $session->quit;
 log_is_clean($node);
 done_testing();

@@ -116,8 +116,10 @@ demand_at(const List *path, int position)
 		int64 left = limit_rows_left((LimitState *) parent);
 
 		demand = demand_at(path, position + 1);
-		return left < demand.rows ? (Demand){left, (LimitState *) parent} :
-									demand;
+		if (left < demand.rows)
+			return (Demand){left, (LimitState *) parent};
+		demand.ceiling = (LimitState *) parent;
+		return demand;
 	}
 
 	appetite = appetite_of(parent, node);

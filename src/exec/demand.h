@@ -9,8 +9,9 @@
 
 typedef struct Demand
 {
-	int64		rows;  /* PG_INT64_MAX for all of them */
-	LimitState *limit; /* that the figure comes from, if any */
+	int64			  rows;	   /* PG_INT64_MAX for all of them */
+	LimitState		 *limit;   /* that the figure comes from, if any */
+	const LimitState *ceiling; /* a LIMIT that a cursor may or may not reach */
 } Demand;
 
 extern int64  limit_rows_left(const LimitState *limit);

@@ -177,6 +177,9 @@ current_reach(JoinKeysNode *node, bool *final)
 	node->buffer->probes.is_drained = demand.rows == PG_INT64_MAX;
 	guess = demand.limit ? node->rows - demand.limit->position :
 						   node->rows + FREE_ROWS;
+	if (demand.ceiling && limit_rows_left(demand.ceiling) < guess)
+		guess = Min(guess, limit_rows_left(demand.ceiling) +
+							   Max(node->rows - demand.ceiling->position, 0));
 	if (node->risk == PULL_MAY_FAIL && guess > demand.rows)
 	{
 		node->limitation = "rows that may not be needed could raise an error";
