@@ -18,10 +18,9 @@
  */
 #include "postgres.h"
 
-#include "storage/fd.h"
-#include "storage/smgr.h"
-
+#include "reader/adviser.h"
 #include "reader/block_reader.h"
+#include "reader/clock.h"
 #include "reader/guarded_io.h"
 #include "reader/recent_blocks.h"
 #include "reader/request_window.h"
@@ -35,9 +34,6 @@
 #define MIN_STREAMED_RUN 4
 #define MIN_STREAM_PINS 4
 #define MAX_HITS_PER_READ 6
-
-/* The depth that it takes to match the kernel on adjacent blocks. */
-#define KERNEL_DEPTH 4
 
 #define MIN_WINDOW 64
 #define MAX_WINDOW 4096
@@ -68,9 +64,7 @@ struct BlockReader
 	int	   futility;
 	bool   waited; /* for the block that is being used */
 
-	Streak streak;
-	int64  max_lead;
-	Sweep  sweep;
+	Adviser adviser;
 
 	/* Blocks for the stream, a ring: arrived <= sent <= queued. */
 	GuardedIO	 io;
@@ -98,7 +92,7 @@ block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
 		.waste_limit = limit,
 		.hits_at_start = pgBufferUsage.shared_blks_hit,
 		.window.capacity = MIN_WINDOW,
-		.sweep.min_density = SWEEP_IF_DENSE,
+		.adviser = {relation, policy, .sweep.min_density = SWEEP_IF_DENSE},
 		.io = {relation, CurrentMemoryContext, supply_stream, reader},
 	};
 	recent_blocks_init(&reader->recent);
@@ -108,15 +102,15 @@ block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
 void
 block_reader_take_over(BlockReader *reader, BlockNumber read_last)
 {
-	reader->streak = (Streak){read_last + 1};
+	reader->adviser.streak = (Streak){read_last + 1};
 }
 
 /* Lets advice go so many blocks beyond those requested, if these are that dense. */
 void
 block_reader_allow_sweeps(BlockReader *reader, int min_density, int64 max_lead)
 {
-	reader->sweep.min_density = min_density;
-	reader->max_lead = Max(max_lead, 0);
+	reader->adviser.sweep.min_density = min_density;
+	reader->adviser.max_lead = Max(max_lead, 0);
 }
 
 static void
@@ -222,14 +216,6 @@ is_waiting(const BlockReader *reader, BlockNumber block)
 }
 
 static bool
-gives_advice(const BlockReader *reader)
-{
-	return reader->policy->mode == READ_ADVISED ||
-		   (reader->policy->mode == READ_FORCED &&
-			!(io_direct_flags & IO_DIRECT_DATA));
-}
-
-static bool
 should_stream(const BlockReader *reader, int length, bool advised)
 {
 	ReadMode mode = reader->policy->mode;
@@ -262,37 +248,6 @@ count_read(BlockReader *reader, int blocks, int depth)
 	reader->counters->depth_sum += depth;
 }
 
-/* Returns whether that may have put a read in flight. */
-static bool
-advise(BlockReader *reader, BlockRange run, int64 likely_lead)
-{
-	int64	   lead = Min(Min(likely_lead, reader->max_lead),
-						  reader->depth * io_combine_limit);
-	BlockRange advice =
-		sweep_advice_for(&reader->sweep, run,
-						 read_policy_may_sweep(reader->policy) ? lead : 0,
-						 reader->relation_size);
-
-	if (advice.length == 0)
-		return false;
-	reader->policy->sweeps += sweep_lead(&reader->sweep) > 0;
-	smgrprefetch(RelationGetSmgr(reader->relation), MAIN_FORKNUM, advice.first,
-				 advice.length);
-	return read_policy_note_advice(reader->policy);
-}
-
-/* Advice would stop its read-ahead, which wins on a fast device, at a low depth or for a lone block. */
-static bool
-kernel_does_better(const BlockReader *reader, BlockNumber first)
-{
-	if (reader->policy->mode != READ_ADVISED)
-		return false;
-	if (!reader->policy->device_is_slow || reader->depth < KERNEL_DEPTH)
-		return first == reader->streak.end || sweep_ascends(&reader->sweep);
-	return first == reader->streak.end && reader->started == 0 &&
-		   window_length(&reader->window) == 1;
-}
-
 /* Starts one read: a waiting block, and as many of its neighbours as fit. */
 static void
 start_run(BlockReader *reader, Request *lead)
@@ -300,11 +255,9 @@ start_run(BlockReader *reader, Request *lead)
 	int			max_length = (int) Min(allowance(reader), io_combine_limit);
 	BlockNumber first = lead->block;
 	int			length = 1;
-	bool		declined;
-	bool		sequential;
+	BlockRange	run;
+	Verdict		verdict;
 	bool		streamed;
-	bool		advised;
-	int64		likely_lead;
 	int			swept;
 
 	while (length < max_length && is_waiting(reader, first + length))
@@ -312,21 +265,20 @@ start_run(BlockReader *reader, Request *lead)
 	while (length < max_length && first > 0 && is_waiting(reader, first - 1))
 		first--, length++;
 
-	likely_lead = sweep_follow(&reader->sweep, (BlockRange){first, length});
-	declined = kernel_does_better(reader, first);
-	reader->policy->sweeps += declined && sweep_ascends(&reader->sweep);
-	sequential = streak_continues(&reader->streak, (BlockRange){first, length});
-	advised = !declined && gives_advice(reader) &&
-			  !(sequential && !reader->policy->device_is_slow);
-	streamed = !declined && should_stream(reader, length, advised);
+	run = (BlockRange){first, length};
+	verdict = adviser_judge(&reader->adviser, run, reader->depth,
+							reader->started == 0 &&
+								window_length(&reader->window) == 1);
+	streamed = !verdict.declined &&
+			   should_stream(reader, length, verdict.advised);
 
 	for (BlockNumber block = first; block < first + length; block++)
 	{
 		Request *request = length == 1 ? lead :
 										 window_find(&reader->window, block);
 
-		request->state = streamed || advised ? REQUEST_STARTED :
-											   REQUEST_DECLINED;
+		request->state = streamed || verdict.advised ? REQUEST_STARTED :
+													   REQUEST_DECLINED;
 		if (streamed)
 		{
 			reader->stream_queue[reader->queued &
@@ -337,9 +289,9 @@ start_run(BlockReader *reader, Request *lead)
 	if (lead->state == REQUEST_DECLINED)
 		return;
 
-	if (advised)
-		lead->in_flight = advise(reader, (BlockRange){first, length},
-								 likely_lead);
+	if (verdict.advised)
+		lead->in_flight = adviser_advise(&reader->adviser, run, verdict.lead,
+										 reader->relation_size);
 	else
 	{
 		read_policy_note_unadvised(reader->policy);
@@ -347,8 +299,9 @@ start_run(BlockReader *reader, Request *lead)
 	}
 
 	reader->in_flight += lead->in_flight;
-	swept = sweep_lead(&reader->sweep);
-	reader->counters->sequential += sequential || swept > 0 ? length : 0;
+	swept = sweep_lead(&reader->adviser.sweep);
+	reader->counters->sequential += verdict.sequential || swept > 0 ? length :
+																	  0;
 	count_read(reader, length,
 			   Min(reader->in_flight + swept / io_combine_limit,
 				   Max(reader->depth, 1)));
@@ -389,8 +342,8 @@ block_reader_start(BlockReader *reader)
 	if (reader->policy->mode == READ_OFFLOADED &&
 		window_length(&reader->window) > 0)
 		offload(reader);
-	while (gives_advice(reader) && reader->in_flight < reader->depth &&
-		   start_next_run(reader))
+	while (adviser_is_active(&reader->adviser) &&
+		   reader->in_flight < reader->depth && start_next_run(reader))
 		;
 }
 
@@ -399,7 +352,7 @@ supply_stream(ReadStream *stream, void *arg, void *per_buffer_data)
 {
 	BlockReader *reader = arg;
 
-	if (reader->sent == reader->queued && !gives_advice(reader))
+	if (reader->sent == reader->queued && !adviser_is_active(&reader->adviser))
 		start_next_run(reader);
 	if (reader->sent == reader->queued)
 		return InvalidBlockNumber;
@@ -469,15 +422,13 @@ pin_or_read(BlockReader *reader, BlockNumber block, bool guarded)
 void
 block_reader_note_wait(BlockReader *reader, instr_time start)
 {
-	instr_time elapsed;
+	int64 microseconds = microseconds_since(start);
 
-	INSTR_TIME_SET_CURRENT(elapsed);
-	INSTR_TIME_SUBTRACT(elapsed, start);
-	if (INSTR_TIME_GET_MICROSEC(elapsed) < REAL_WAIT_US)
+	if (microseconds < REAL_WAIT_US)
 		return;
 	reader->counters->waits++;
 	reader->waited = true;
-	read_policy_note_wait(reader->policy, INSTR_TIME_GET_MICROSEC(elapsed));
+	read_policy_note_wait(reader->policy, microseconds);
 }
 
 static Buffer

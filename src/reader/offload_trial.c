@@ -13,6 +13,7 @@
 
 #include "storage/fd.h"
 
+#include "reader/clock.h"
 #include "reader/offload_trial.h"
 #include "reader/read_policy.h"
 #include "reader/worker_batch.h"
@@ -95,7 +96,7 @@ judge_trial(OffloadTrial *trial, double time)
 void
 offload_trial_note_miss(OffloadTrial *trial, Relation relation)
 {
-	instr_time elapsed;
+	int64 elapsed;
 
 	if (trial->misses++ == 0)
 		INSTR_TIME_SET_CURRENT(trial->epoch_start);
@@ -103,11 +104,9 @@ offload_trial_note_miss(OffloadTrial *trial, Relation relation)
 		return;
 	trial->misses = 0;
 
-	INSTR_TIME_SET_CURRENT(elapsed);
-	INSTR_TIME_SUBTRACT(elapsed, trial->epoch_start);
+	elapsed = microseconds_since(trial->epoch_start);
 	if (trial->running)
-		judge_trial(trial, (double) INSTR_TIME_GET_MICROSEC(elapsed));
+		judge_trial(trial, (double) elapsed);
 	else
-		consider_trial(trial, (double) INSTR_TIME_GET_MICROSEC(elapsed),
-					   read_depth(relation));
+		consider_trial(trial, (double) elapsed, read_depth(relation));
 }

@@ -19,6 +19,7 @@
 #include "utils/rel.h"
 #include "utils/spccache.h"
 
+#include "reader/clock.h"
 #include "reader/read_policy.h"
 #include "settings.h"
 
@@ -68,16 +69,6 @@ read_policy_init(ReadPolicy *policy, Relation relation, bool may_offload)
 	INSTR_TIME_SET_CURRENT(policy->start);
 }
 
-static int64
-age_us(const ReadPolicy *policy)
-{
-	instr_time elapsed;
-
-	INSTR_TIME_SET_CURRENT(elapsed);
-	INSTR_TIME_SUBTRACT(elapsed, policy->start);
-	return INSTR_TIME_GET_MICROSEC(elapsed);
-}
-
 /* Has the process read from a device since the last call, and slept how often? */
 static bool
 sample_usage(ReadPolicy *policy, long *sleeps)
@@ -118,7 +109,7 @@ misses_reach_device(ReadPolicy *policy)
 	/* This spares a short query a system call, which it would notice. */
 	if (policy->misses < CHECK_INTERVAL)
 	{
-		int64 age = age_us(policy);
+		int64 age = microseconds_since(policy->start);
 
 		if (age < QUICK_READ_US *
 					  (pgBufferUsage.shared_blks_read - policy->reads_at_start))

@@ -63,10 +63,4 @@ read_policy_looks_ahead(const ReadPolicy *policy)
 	return policy->mode != READ_ON_DEMAND;
 }
 
-static inline bool
-read_policy_may_sweep(const ReadPolicy *policy)
-{
-	return policy->device_is_slow || policy->mode == READ_FORCED;
-}
-
 #endif
