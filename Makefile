@@ -13,11 +13,12 @@ OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
 DATA = $(wildcard sql/prefetch_scan--*.sql)
 PG_CPPFLAGS = -Isrc
 
-REGRESS = $(sort $(basename $(notdir $(filter-out $(DATA),$(wildcard sql/*.sql)))))
-REGRESS_OPTS = --load-extension=prefetch_scan
-ISOLATION = $(sort $(basename $(notdir $(wildcard specs/*.spec))))
-ISOLATION_OPTS = --load-extension=prefetch_scan
+REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
+REGRESS_OPTS = --inputdir=test --load-extension=prefetch_scan
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test --load-extension=prefetch_scan
 TAP_TESTS = 1
+PROVE_TESTS = test/tap/*.pl
 
 PG_CONFIG ?= pg_config
 SERVER_VERSION := $(shell $(PG_CONFIG) --version)
@@ -33,7 +34,7 @@ override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-PG_PROVE_FLAGS += -I t/lib
+PG_PROVE_FLAGS += -I test/lib
 
 # conda keeps the compiler that built the server beside it.
 export PATH := $(PATH):$(bindir)

@@ -8,10 +8,10 @@
 
 #include "admin/activation.h"
 #include "compat.h"
-#include "exec/index_scan.h"
-#include "exec/join_keys.h"
-#include "exec/marked_joins.h"
-#include "exec/run.h"
+#include "scan/index_scan.h"
+#include "rows/join_keys.h"
+#include "rows/marked_joins.h"
+#include "query/run.h"
 #include "planner/planner.h"
 #include "settings.h"
 

@@ -5,7 +5,7 @@
 #ifndef PREFETCH_SCAN_ELIGIBILITY_H
 #define PREFETCH_SCAN_ELIGIBILITY_H
 
-#include "exec/index_plan.h"
+#include "query/index_plan.h"
 
 typedef struct Eligibility
 {

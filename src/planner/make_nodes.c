@@ -12,8 +12,8 @@
 #include "optimizer/tlist.h"
 
 #include "compat.h"
-#include "exec/index_scan.h"
-#include "exec/join_keys.h"
+#include "scan/index_scan.h"
+#include "rows/join_keys.h"
 #include "planner/make_nodes.h"
 
 Plan *

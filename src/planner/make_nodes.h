@@ -5,7 +5,7 @@
 #ifndef PREFETCH_SCAN_MAKE_NODES_H
 #define PREFETCH_SCAN_MAKE_NODES_H
 
-#include "exec/index_plan.h"
+#include "query/index_plan.h"
 
 extern Plan *make_prefetch_scan(Scan *stock, IndexKind kind, int limit_id);
 extern Plan *make_subquery_keys(Plan *host, int id, int first_moved_qual,

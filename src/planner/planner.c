@@ -13,7 +13,7 @@
 
 #include "admin/activation.h"
 #include "compat.h"
-#include "exec/marked_joins.h"
+#include "rows/marked_joins.h"
 #include "planner/eligibility.h"
 #include "planner/make_nodes.h"
 #include "planner/planner.h"

@@ -8,7 +8,7 @@
 
 #include "nodes/nodeFuncs.h"
 
-#include "exec/index_scan.h"
+#include "scan/index_scan.h"
 #include "planner/subqueries.h"
 
 typedef struct Search

@@ -14,6 +14,7 @@
 
 #include <sys/resource.h>
 
+#include "common/pg_prng.h"
 #include "executor/instrument.h"
 #include "storage/fd.h"
 #include "utils/rel.h"
@@ -21,6 +22,7 @@
 
 #include "reader/clock.h"
 #include "reader/read_policy.h"
+#include "reader/shared_buffers.h"
 #include "settings.h"
 
 /* Misses between two looks at the input counter, once past the first few. */
@@ -224,4 +226,48 @@ read_policy_latency_us(const ReadPolicy *policy)
 	return policy->device_is_slow ?
 			   policy->longest_wait_us :
 			   policy->total_wait_us / Max(policy->waits, 1);
+}
+
+/* The relation may be NULL, for the database's own tablespace. */
+ReadPolicy *
+read_policy_create(Relation relation)
+{
+	ReadPolicy *policy = palloc_object(ReadPolicy);
+
+	read_policy_init(policy, relation, false);
+	return policy;
+}
+
+/*
+ * For work that is a single call, where no first miss can start the look-ahead.
+ * Returns whether to look ahead, going by a sample of the relation's blocks.
+ */
+bool
+read_policy_expect_misses(ReadPolicy *policy, Relation relation)
+{
+	BlockNumber blocks;
+
+	if (read_policy_looks_ahead(policy))
+		return true;
+	blocks = RelationGetNumberOfBlocks(relation);
+	for (int i = 0; i < 4 && blocks > 0; i++)
+	{
+		BlockNumber block = pg_prng_uint32(&pg_global_prng_state) % blocks;
+
+		if (shared_buffers_find(relation, block) == InvalidBuffer)
+		{
+			set_mode(policy, io_direct_flags & IO_DIRECT_DATA ? READ_DIRECT_IO :
+																READ_ADVISED);
+			break;
+		}
+	}
+	return read_policy_looks_ahead(policy);
+}
+
+/* How long the reads that were started early would have taken on demand. */
+int64
+read_policy_saved_us(const ReadPolicy *policy)
+{
+	return (int64) policy->device_reads *
+		   Max(read_policy_latency_us(policy), 100);
 }

@@ -47,6 +47,11 @@ typedef struct ReadPolicy
 
 extern int read_depth(Relation relation);
 
+/* For every source of look-ahead. */
+extern ReadPolicy *read_policy_create(Relation relation);
+extern bool	 read_policy_expect_misses(ReadPolicy *policy, Relation relation);
+extern int64 read_policy_saved_us(const ReadPolicy *policy);
+
 extern void	 read_policy_init(ReadPolicy *policy, Relation relation,
 							  bool may_offload);
 extern void	 read_policy_note_miss(ReadPolicy *policy);

@@ -39,7 +39,7 @@ sub copy_tree
 	my $copy = tempdir(CLEANUP => 1);
 
 	run('cp', '-a', (grep { -e } map { "$root/$_" }
-		qw(Makefile prefetch_scan.control scripts src sql expected specs t)), $copy);
+		qw(Makefile prefetch_scan.control scripts src sql test)), $copy);
 	mkdir "$copy/.build";
 	symlink $_, "$copy/.build/" . basename($_)
 	  for grep { !m{/(objects|logs)$} } glob "$root/.build/*";

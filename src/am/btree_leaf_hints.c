@@ -1,0 +1,293 @@
+/*
+ * btree_leaf_hints.c
+ *	  Has a B-tree scan's next leaves read before it gets to them.
+ *
+ * The scan still finds its own way.  Each time that it changes leaf, we compare
+ * where it landed with what we expected, and start over if it went elsewhere.
+ */
+#include "postgres.h"
+
+#include "access/relscan.h"
+#include "executor/instrument.h"
+#include "utils/memutils.h"
+
+#include "am/btree_downlinks.h"
+#include "am/btree_leaf_hints.h"
+
+#define MAX_EXPECTED 512
+
+/* Cached leaves in a row after which hinting stops. */
+#define MAX_CACHED_STREAK 256
+
+/* Over adjacent leaves, as far as the kernel would have read ahead for stock. */
+#define SWEEP_LEAD 32
+
+/* What hinting needs; most scans never get this far. */
+typedef struct Forecast
+{
+	MemoryContext key_context;
+	BlockReader	 *leaf_reader;
+	ScanRoute	  route;
+	Downlinks	  leaves;
+	Downlinks	  parents; /* a scattered list changes parent often */
+	int			  cached_streak;
+	uint64		  reached;
+	uint64		  listed;
+	BlockNumber	  expected[MAX_EXPECTED];
+} Forecast;
+
+struct LeafHints
+{
+	IndexScanDesc scan;
+	ReadCounters *counters;
+	ReadPolicy	  policy;
+	bool		  active;
+	uint64		  sibling_steps; /* since the last descent from the root */
+	Forecast	 *forecast;
+};
+
+LeafHints *
+leaf_hints_create(IndexScanDesc scan, ReadCounters *counters)
+{
+	LeafHints *hints = palloc0_object(LeafHints);
+
+	hints->scan = scan;
+	hints->counters = counters;
+	read_policy_init(&hints->policy, scan->indexRelation, false);
+	return hints;
+}
+
+static Forecast *
+create_forecast(LeafHints *hints)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(hints));
+	Forecast	 *forecast = palloc_object(Forecast);
+	Relation	  index = hints->scan->indexRelation;
+
+	forecast->key_context = AllocSetContextCreate(CurrentMemoryContext,
+												  "prefetch_scan leaf keys",
+												  ALLOCSET_SMALL_SIZES);
+	forecast->leaf_reader = block_reader_create(index, &hints->policy,
+												LIMITED_BY_CALLER,
+												hints->counters);
+	block_reader_allow_sweeps(forecast->leaf_reader, SWEEP_IF_GAPLESS,
+							  SWEEP_LEAD);
+	forecast->route.index = index;
+	forecast->route.inner_pages = block_reader_create(index, &hints->policy,
+													  LIMITED_BY_READER,
+													  hints->counters);
+	MemoryContextSwitchTo(caller);
+	return forecast;
+}
+
+/* A search key that leads to the leaf that the scan is on. */
+static BTScanInsert
+key_of_current_leaf(LeafHints *hints)
+{
+	Relation index = hints->scan->indexRelation;
+	Buffer	 buffer = btree_lock_page(hints->forecast->route.inner_pages, index,
+									  btree_current_leaf(hints->scan), 0);
+	IndexTuple tuple;
+
+	if (buffer == InvalidBuffer)
+		return NULL;
+	tuple = CopyIndexTuple(
+		btree_item(BufferGetPage(buffer),
+				   PageGetMaxOffsetNumber(BufferGetPage(buffer))));
+	_bt_relbuf(index, buffer);
+	return _bt_mkscankey(index, tuple);
+}
+
+static void
+start_forecast(LeafHints *hints, ScanDirection direction)
+{
+	Forecast	*forecast = hints->forecast;
+	ScanRoute	*route = &forecast->route;
+	BTScanInsert after = NULL;
+	bool		 descends = btree_will_descend(hints->scan);
+
+	route->direction = direction;
+	route->keys = btree_scan_keys(hints->scan);
+	btree_range_init(&route->range, route->index, route->keys.keys,
+					 route->keys.count, route->keys.list_key);
+	if (route->keys.list_key &&
+		!btree_range_uses(&route->range, route->keys.list_key))
+		route->keys.list_key = NULL;
+
+	/* With arrays that we do not follow, only a steady walk can be foreseen. */
+	if (route->keys.arrays > (route->keys.list_key ? 1 : 0) &&
+		(descends || hints->sibling_steps < 2))
+		return;
+	if (!descends && (after = key_of_current_leaf(hints)) == NULL)
+		return;
+
+	downlinks_start(&forecast->leaves, route, 1, after);
+	forecast->parents.ended = true;
+	if (route->keys.list_key)
+		downlinks_start(&forecast->parents, route, 2, after);
+	forecast->cached_streak = 0;
+	forecast->reached = forecast->listed = 0;
+	hints->active = true;
+}
+
+static void
+extend_forecast(LeafHints *hints, int64 allowed)
+{
+	Forecast   *forecast = hints->forecast;
+	BlockNumber block;
+
+	/* A forecast has to come true before it may reach far. */
+	allowed = Min(allowed,
+				  Min(2 * (int64) forecast->reached + 4, MAX_EXPECTED));
+	while ((int64) (forecast->listed - forecast->reached) < allowed &&
+		   block_reader_room(forecast->leaf_reader) > 0)
+	{
+		while (
+			block_reader_pending(forecast->route.inner_pages) < allowed / 2 &&
+			block_reader_room(forecast->route.inner_pages) > 0 &&
+			(block = downlinks_next(&forecast->parents)) != InvalidBlockNumber)
+			block_reader_request(forecast->route.inner_pages, block);
+		block_reader_start(forecast->route.inner_pages);
+
+		block = downlinks_next(&forecast->leaves);
+		if (block == InvalidBlockNumber)
+			break;
+		forecast->expected[forecast->listed++ % MAX_EXPECTED] = block;
+		if (block_reader_request(forecast->leaf_reader, block) == InvalidBuffer)
+			forecast->cached_streak = 0;
+		else
+			forecast->cached_streak++;
+	}
+	block_reader_start(forecast->leaf_reader);
+}
+
+/*
+ * Ticks off the expected leaves up to this one, if it is among them.  Those
+ * before it had no match, or went to another parallel worker.
+ */
+static bool
+reach_leaf(Forecast *forecast, BlockNumber leaf)
+{
+	uint64 position = forecast->reached;
+
+	while (position < forecast->listed &&
+		   forecast->expected[position % MAX_EXPECTED] != leaf)
+		position++;
+	if (position == forecast->listed)
+		return false;
+	while (forecast->reached <= position)
+		block_reader_retire(
+			forecast->leaf_reader,
+			forecast->expected[forecast->reached++ % MAX_EXPECTED], true);
+	return true;
+}
+
+static void
+stop_forecast(LeafHints *hints)
+{
+	if (hints->forecast)
+	{
+		block_reader_reset(hints->forecast->leaf_reader);
+		block_reader_reset(hints->forecast->route.inner_pages);
+	}
+	hints->active = false;
+}
+
+static void
+restart_forecast(LeafHints *hints, ScanDirection direction)
+{
+	MemoryContext caller;
+
+	if (hints->forecast == NULL)
+		hints->forecast = create_forecast(hints);
+	MemoryContextReset(hints->forecast->key_context);
+	caller = MemoryContextSwitchTo(hints->forecast->key_context);
+	start_forecast(hints, direction);
+	MemoryContextSwitchTo(caller);
+}
+
+/* The index scan reads the leaf by itself, so that is where the wait shows. */
+static ItemPointer
+step_to_expected_leaf(LeafHints *hints, ScanDirection direction)
+{
+	Forecast   *forecast = hints->forecast;
+	int64		reads_before = pgBufferUsage.shared_blks_read;
+	instr_time	start;
+	ItemPointer tid;
+
+	INSTR_TIME_SET_CURRENT(start);
+	block_reader_await(forecast->leaf_reader,
+					   forecast->expected[forecast->reached % MAX_EXPECTED]);
+	tid = index_getnext_tid(hints->scan, direction);
+	if (pgBufferUsage.shared_blks_read != reads_before)
+		block_reader_note_wait(forecast->leaf_reader, start);
+	return tid;
+}
+
+/*
+ * index_getnext_tid(), for a call that leaves the current leaf.  Up to "allowed"
+ * leaves past the new one may be read.
+ */
+ItemPointer
+leaf_hints_step(LeafHints *hints, ScanDirection direction, int64 allowed)
+{
+	Forecast *forecast = hints->forecast;
+	bool  first_leaf = btree_current_leaf(hints->scan) == InvalidBlockNumber;
+	int64 reads_before = pgBufferUsage.shared_blks_read;
+	ItemPointer tid;
+
+	hints->sibling_steps = btree_will_descend(hints->scan) ?
+							   0 :
+							   hints->sibling_steps + 1;
+	tid = hints->active && forecast->reached < forecast->listed ?
+			  step_to_expected_leaf(hints, direction) :
+			  index_getnext_tid(hints->scan, direction);
+	if (tid == NULL)
+	{
+		stop_forecast(hints);
+		return NULL;
+	}
+
+	if (hints->active &&
+		(!reach_leaf(forecast, btree_current_leaf(hints->scan)) ||
+		 forecast->cached_streak > MAX_CACHED_STREAK ||
+		 !read_policy_looks_ahead(&hints->policy)))
+		stop_forecast(hints);
+
+	/* A miss on the way to the first leaf says nothing of the scan's length. */
+	if (!hints->active &&
+		(hints->policy.mode == READ_FORCED ||
+		 (pgBufferUsage.shared_blks_read != reads_before && !first_leaf)))
+	{
+		read_policy_note_miss(&hints->policy);
+		if (read_policy_looks_ahead(&hints->policy))
+			restart_forecast(hints, direction);
+	}
+	if (hints->active)
+		extend_forecast(hints, allowed);
+	return tid;
+}
+
+bool
+leaf_hints_active(const LeafHints *hints)
+{
+	return hints->active;
+}
+
+void
+leaf_hints_release_pins(LeafHints *hints)
+{
+	if (hints->forecast)
+	{
+		block_reader_release_pins(hints->forecast->leaf_reader);
+		block_reader_release_pins(hints->forecast->route.inner_pages);
+	}
+}
+
+/* Must precede a rescan, which frees the keys that the forecast refers to. */
+void
+leaf_hints_reset(LeafHints *hints)
+{
+	stop_forecast(hints);
+	hints->sibling_steps = 0;
+}

@@ -1,0 +1,146 @@
+/*
+ * explain.c
+ *	  What EXPLAIN shows for our nodes.
+ *
+ * Whatever stock shows for an index scan appears under stock's name, since plan
+ * viewers read those.  As in core, the text format leaves out counters that say
+ * nothing, and the other formats always have the same properties.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+
+#include "query/explain.h"
+#include "reader/read_policy.h"
+
+static inline bool
+is_text(const ExplainState *es)
+{
+	return es->format == EXPLAIN_FORMAT_TEXT;
+}
+
+static void
+show_count(const char *label, uint64 count, ExplainState *es)
+{
+	if (count > 0 || !is_text(es))
+		ExplainPropertyUInteger(label, NULL, count, es);
+}
+
+static void
+show_clauses(const char *label, List *clauses, PlanState *node, List *ancestors,
+			 ExplainState *es)
+{
+	List *context;
+
+	if (clauses == NIL)
+		return;
+	context = set_deparse_context_plan(es->deparse_cxt, node->plan, ancestors);
+	ExplainPropertyText(label,
+						deparse_expression((Node *) make_ands_explicit(clauses),
+										   context, es->verbose, false),
+						es);
+}
+
+static void
+show_index(const IndexPlan *plan, ExplainState *es)
+{
+	const char *name = explain_get_index_name_hook ?
+						   explain_get_index_name_hook(plan->index) :
+						   NULL;
+	bool		backward = ScanDirectionIsBackward(plan->direction);
+
+	if (name == NULL)
+		name = get_rel_name(plan->index);
+	ExplainPropertyText("Index Name",
+						is_text(es) ? quote_identifier(name) : name, es);
+	if (backward || !is_text(es))
+		ExplainPropertyText("Scan Direction", backward ? "Backward" : "Forward",
+							es);
+}
+
+void
+explain_index_plan(PlanState *node, const IndexPlan *plan,
+				   const Counters *counters, List *ancestors, ExplainState *es)
+{
+	const Instrumentation *instrument = es->analyze ? node->instrument : NULL;
+
+	show_index(plan, es);
+	show_clauses("Index Cond", plan->index_only ? plan->keys : plan->recheck,
+				 node, ancestors, es);
+	if (instrument && plan->recheck != NIL &&
+		(instrument->nfiltered2 > 0 || !is_text(es)))
+		ExplainPropertyFloat("Rows Removed by Index Recheck", NULL,
+							 instrument->nloops > 0 ?
+								 instrument->nfiltered2 / instrument->nloops :
+								 0,
+							 0, es);
+	show_clauses("Order By",
+				 plan->index_only ? plan->ordering_keys : plan->orderings, node,
+				 ancestors, es);
+	if (instrument == NULL)
+		return;
+
+	if (plan->index_only)
+		ExplainPropertyFloat("Heap Fetches", NULL, instrument->ntuples2, 0, es);
+	if (COUNTS_INDEX_SEARCHES)
+		ExplainPropertyUInteger("Index Searches", NULL,
+								counters->index_searches, es);
+	if (plan->index_only)
+		show_count("Visibility Map Checks", counters->map_checks, es);
+}
+
+void
+explain_join_keys(const Counters *counters, ExplainState *es)
+{
+	if (!es->analyze)
+		return;
+	show_count("Rows Buffered", counters->rows_buffered, es);
+	show_count("Keys Probed", counters->keys_probed, es);
+}
+
+static void
+show_reads(const Counters *counters, ExplainState *es)
+{
+	const ReadCounters *heap = &counters->heap;
+	const ReadCounters *index = &counters->index;
+	uint64				reads = heap->reads + index->reads;
+
+	ExplainPropertyUInteger("Blocks Requested", NULL, heap->requested, es);
+	ExplainPropertyUInteger("Blocks Unused", NULL, heap->requested - heap->used,
+							es);
+	show_count("Repeats Dropped", heap->repeats, es);
+	show_count("Sequential Blocks", heap->sequential, es);
+	show_count("Index Blocks Requested", index->requested, es);
+	show_count("Index Blocks Unused", index->requested - index->used, es);
+	ExplainPropertyUInteger("Waits", NULL, heap->waits + index->waits, es);
+	ExplainPropertyFloat("Average Depth", NULL,
+						 reads > 0 ?
+							 (double) (heap->depth_sum + index->depth_sum) /
+								 (double) reads :
+							 0,
+						 1, es);
+}
+
+/* The relation and the limitation may be NULL. */
+void
+explain_lookahead(const Counters *counters, Relation relation,
+				  const char *limitation, ExplainState *es)
+{
+	if (es->analyze)
+		ExplainPropertyBool("Look-Ahead", counters->lookahead_scans > 0, es);
+	if (es->analyze && (counters->lookahead_scans > 0 || !is_text(es)))
+		show_reads(counters, es);
+
+	/* This is the default on 17, and spoils everything, so it needs no VERBOSE. */
+	if (read_depth(relation) <= 1)
+		ExplainPropertyText(
+			"Look-Ahead Limited By",
+			psprintf("effective_io_concurrency = %d; set it to 16 or more",
+					 read_depth(relation)),
+			es);
+	else if (limitation && es->verbose)
+		ExplainPropertyText("Look-Ahead Limited By", limitation, es);
+}

@@ -1,0 +1,586 @@
+/*
+ * index_scan.c
+ *	  The PrefetchIndexScan and PrefetchIndexOnlyScan nodes.
+ *
+ * They do what the executor expects of an index scan: keys, rechecks, rescans,
+ * marks and parallel set-up.  The rows come from a RowSource.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_proc_d.h"
+#include "catalog/pg_type_d.h"
+#include "executor/nodeIndexscan.h"
+#include "storage/predicate.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "query/demand.h"
+#include "query/explain.h"
+#include "scan/index_scan.h"
+#include "scan/reorder.h"
+#include "query/run.h"
+#include "query/worker_counters.h"
+#include "scan/row_source.h"
+#include "settings.h"
+
+typedef struct ScanNode
+{
+	CountingNode			 base;
+	IndexPlan				 plan;
+	RowSource				 source; /* its scan is NULL until needed */
+	Relation				 index;
+	IndexScanInstrumentation searches;
+	const char				*limitation; /* for EXPLAIN */
+	bool					 running;	 /* has this execution been counted? */
+
+	ScanKey				 keys;
+	int					 key_count;
+	ScanKey				 ordering_keys;
+	int					 ordering_count;
+	IndexRuntimeKeyInfo *runtime_keys;
+	int					 runtime_key_count;
+	ExprContext			*runtime_context;
+	bool				 keys_ready;
+
+	ExprState  *recheck;
+	Reorder	   *reorder;
+	Bitmapset  *name_columns; /* that the index stores as C strings */
+	LimitState *limit;
+	bool		sought_limit;
+} ScanNode;
+
+#define SCAN_STATE(node) (&(node)->base.css.ss)
+
+static int
+private_integer(const ScanNode *node, int item)
+{
+	return intVal(
+		list_nth(((CustomScan *) node->base.plan)->custom_private, item));
+}
+
+static int64
+rows_wanted(void *argument)
+{
+	ScanNode *node = argument;
+	EState	 *estate = SCAN_STATE(node)->ps.state;
+
+	if (!node->sought_limit && private_integer(node, PRIVATE_LIMIT_ID) >= 0)
+	{
+		List *path = run_path_to(estate,
+								 private_integer(node, PRIVATE_LIMIT_ID));
+
+		/* A worker's part of the plan does not include the Limit. */
+		node->limit = path ? linitial_node(LimitState, path) : NULL;
+		list_free(path);
+	}
+	node->sought_limit = true;
+
+	if (node->limit == NULL || !ScanDirectionIsForward(estate->es_direction))
+		return PG_INT64_MAX;
+	return Max(limit_rows_left(node->limit) -
+				   (node->reorder ? reorder_waiting_rows(node->reorder) : 0),
+			   1);
+}
+
+static void
+release_pins(void *node)
+{
+	row_source_release_pins(&((ScanNode *) node)->source);
+}
+
+/* Pins of an idle cursor would hold up VACUUM and a standby's replay. */
+static void
+begin_lookahead(void *node)
+{
+	run_listen(SCAN_STATE((ScanNode *) node)->ps.state, NULL, release_pins,
+			   node);
+}
+
+static const RowSourceOwner row_source_owner = {begin_lookahead, rows_wanted};
+
+static void
+choose_tid_source(ScanNode *node, EState *estate, int flags)
+{
+	RowSource *source = &node->source;
+	bool	   by_distance = node->plan.ordering_keys != NIL;
+
+	source->tids = TIDS_UNAVAILABLE;
+	if (!prefetch_scan_enabled)
+		node->limitation = "prefetch_scan.enabled is off";
+	else if (estate->es_epq_active || !IsMVCCSnapshot(estate->es_snapshot))
+		node->limitation = "the snapshot is not an MVCC snapshot";
+	else if (source->kind == INDEX_KIND_SPGIST ||
+			 source->kind == INDEX_KIND_PGVECTOR)
+		source->tids = TIDS_PULLED;
+	else if (source->kind == INDEX_KIND_GIST && by_distance)
+	{
+		/* Reading index pages early would take predicate locks that stock does not. */
+		if (IsolationIsSerializable())
+			node->limitation =
+				"SERIALIZABLE rules out look-ahead in distance order";
+		else
+			source->tids = TIDS_PULLED;
+	}
+	else if (source->kind == INDEX_KIND_BTREE && !IsolationIsSerializable() &&
+			 !(flags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)))
+		source->tids = TIDS_FROM_LEAVES;
+	else
+	{
+		source->tids = TIDS_PEEKED;
+		if (source->kind != INDEX_KIND_BTREE)
+			node->limitation =
+				"one index page at a time, for this kind of index";
+		else if (IsolationIsSerializable())
+			node->limitation = "one index page at a time, under SERIALIZABLE";
+		else
+			node->limitation =
+				"one index page at a time, since the scan may have to go back";
+	}
+}
+
+static void
+restart_index_scan(ScanNode *node)
+{
+	index_rescan(node->source.scan, node->keys, node->key_count,
+				 node->ordering_keys, node->ordering_count);
+}
+
+static void
+open_index_scan(ScanNode *node, ParallelIndexScanDesc shared)
+{
+	ScanState *state = SCAN_STATE(node);
+	Relation   heap = state->ss_currentRelation;
+	RowSource *source = &node->source;
+
+	if (shared)
+		source->scan = begin_parallel_index_scan(heap, node->index,
+												 &node->searches,
+												 node->key_count,
+												 node->ordering_count, shared);
+	else
+		source->scan = begin_index_scan(heap, node->index,
+										state->ps.state->es_snapshot,
+										&node->searches, node->key_count,
+										node->ordering_count);
+	source->scan->xs_want_itup = node->plan.index_only;
+	source->instrument = state->ps.instrument;
+	row_source_init(source);
+	if (node->keys_ready)
+		restart_index_scan(node);
+}
+
+static bool
+passes_recheck(ScanState *state, TupleTableSlot *slot)
+{
+	state->ps.ps_ExprContext->ecxt_scantuple = slot;
+	return ExecQualAndReset(((ScanNode *) state)->recheck,
+							state->ps.ps_ExprContext);
+}
+
+static pg_noinline void
+widen_names(ScanNode *node, TupleTableSlot *slot)
+{
+	MemoryContext context =
+		SCAN_STATE(node)->ps.ps_ExprContext->ecxt_per_tuple_memory;
+
+	for (int column = -1;
+		 (column = bms_next_member(node->name_columns, column)) >= 0;)
+	{
+		Name name;
+
+		if (slot->tts_isnull[column])
+			continue;
+		name = MemoryContextAlloc(context, sizeof(NameData));
+		namestrcpy(name, DatumGetCString(slot->tts_values[column]));
+		slot->tts_values[column] = NameGetDatum(name);
+	}
+}
+
+static pg_noinline void
+deform_any_tuple(ScanNode *node, IndexScanDesc report, TupleTableSlot *slot)
+{
+	ExecClearTuple(slot);
+	if (report->xs_hitup)
+		heap_deform_tuple(report->xs_hitup, report->xs_hitupdesc,
+						  slot->tts_values, slot->tts_isnull);
+	else
+	{
+		index_deform_tuple(report->xs_itup, report->xs_itupdesc,
+						   slot->tts_values, slot->tts_isnull);
+		if (unlikely(node->name_columns != NULL))
+			widen_names(node, slot);
+	}
+	ExecStoreVirtualTuple(slot);
+	slot->tts_tableOid = RelationGetRelid(report->heapRelation);
+}
+
+static pg_attribute_always_inline void
+store_index_columns(ScanNode *node, IndexScanDesc report)
+{
+	TupleTableSlot *slot = SCAN_STATE(node)->ss_ScanTupleSlot;
+
+	/* Fixed-width columns can simply overwrite the previous row's. */
+	if (report->xs_hitup ||
+		(report->xs_itup->t_info & (INDEX_NULL_MASK | INDEX_VAR_MASK)) ||
+		(slot->tts_flags & (TTS_FLAG_EMPTY | TTS_FLAG_SHOULDFREE)))
+		deform_any_tuple(node, report, slot);
+	else
+	{
+		for (int column = 0; column < slot->tts_nvalid; column++)
+			slot->tts_values[column] =
+				index_getattr(report->xs_itup, column + 1, report->xs_itupdesc,
+							  &slot->tts_isnull[column]);
+	}
+
+	/* WHERE CURRENT OF looks for the row's address here. */
+	ItemPointerSet(&slot->tts_tid,
+				   ItemPointerGetBlockNumberNoCheck(&report->xs_heaptid),
+				   ItemPointerGetOffsetNumberNoCheck(&report->xs_heaptid));
+}
+
+static pg_noinline void
+begin_execution(ScanNode *node)
+{
+	if (node->source.scan == NULL)
+		open_index_scan(node, NULL);
+	node->base.counters.scans++;
+	node->running = true;
+}
+
+/* Puts the next row that meets the index conditions in the scan slot. */
+static pg_attribute_always_inline IndexScanDesc
+next_match(ScanNode *node, bool index_only)
+{
+	ScanState	 *state = SCAN_STATE(node);
+	ScanDirection direction =
+		ScanDirectionCombine(state->ps.state->es_direction,
+							 node->plan.direction);
+	IndexScanDesc report;
+
+	if (unlikely(!node->running))
+		begin_execution(node);
+	while ((report = row_source_next(&node->source, direction, index_only)) !=
+		   NULL)
+	{
+		if (index_only)
+			store_index_columns(node, report);
+		if (likely(!report->xs_recheck) ||
+			passes_recheck(state, state->ss_ScanTupleSlot))
+			break;
+		InstrCountFiltered2(state, 1);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return report;
+}
+
+static IndexScanDesc
+next_heap_match(ScanState *state)
+{
+	return next_match((ScanNode *) state, false);
+}
+
+static pg_attribute_always_inline TupleTableSlot *
+next_heap_row(ScanState *state)
+{
+	ScanNode *node = (ScanNode *) state;
+
+	if (node->reorder)
+		return reorder_next(node->reorder, next_heap_match);
+	return next_match(node, false) ? state->ss_ScanTupleSlot :
+									 ExecClearTuple(state->ss_ScanTupleSlot);
+}
+
+static pg_attribute_always_inline TupleTableSlot *
+next_index_row(ScanState *state)
+{
+	ScanNode	 *node = (ScanNode *) state;
+	IndexScanDesc report = next_match(node, true);
+
+	if (report == NULL)
+		return ExecClearTuple(state->ss_ScanTupleSlot);
+	if (node->ordering_count > 0 && report->xs_recheckorderby)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg(
+				 "lossy distance functions are not supported in index-only scans")));
+
+	/* Fetching the heap row would have taken a predicate lock. */
+	if (unlikely(node->source.serializable) && node->source.skipped_heap)
+		PredicateLockPage(report->heapRelation,
+						  ItemPointerGetBlockNumber(&report->xs_heaptid),
+						  state->ps.state->es_snapshot);
+	return state->ss_ScanTupleSlot;
+}
+
+static TupleTableSlot *
+exec_plain_scan(PlanState *state)
+{
+	if (unlikely(!((ScanNode *) state)->keys_ready))
+		ExecReScan(state);
+	return exec_scan((ScanState *) state, next_heap_row, passes_recheck);
+}
+
+static TupleTableSlot *
+exec_index_only_scan(PlanState *state)
+{
+	if (unlikely(!((ScanNode *) state)->keys_ready))
+		ExecReScan(state);
+	return exec_scan((ScanState *) state, next_index_row, passes_recheck);
+}
+
+static void
+prepare_index_only(ScanNode *node, EState *estate)
+{
+	Relation heap = SCAN_STATE(node)->ss_currentRelation;
+
+	node->source.heap_slot = table_slot_create(heap, &estate->es_tupleTable);
+	for (int column = 0;
+		 column < IndexRelationGetNumberOfKeyAttributes(node->index); column++)
+	{
+		if (node->index->rd_opcintype[column] == NAMEOID &&
+			TupleDescAttr(RelationGetDescr(node->index), column)->atttypid ==
+				CSTRINGOID)
+			node->name_columns = bms_add_member(node->name_columns, column);
+	}
+}
+
+/*
+ * A B-tree never asks for a recheck, and not compiling one pays for our own
+ * start-up.  But compiling also checks the right to call each function.
+ */
+static bool
+compiles_silently(const List *conditions)
+{
+	if (object_access_hook)
+		return false;
+	foreach_ptr(OpExpr, condition, conditions)
+	{
+		Node *column = IsA(condition, OpExpr) ? linitial(condition->args) :
+												NULL;
+
+		if (column && IsA(column, RelabelType))
+			column = (Node *) ((RelabelType *) column)->arg;
+		if (column == NULL || !IsA(column, Var) ||
+			object_aclcheck(ProcedureRelationId, condition->opfuncid,
+							GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
+			return false;
+	}
+	return true;
+}
+
+static void
+begin_scan(CustomScanState *css, EState *estate, int flags)
+{
+	ScanNode  *node = (ScanNode *) css;
+	PlanState *state = &css->ss.ps;
+	Index	   relation = ((Scan *) state->plan)->scanrelid;
+
+	worker_counters_begin(&node->base);
+	node->source.kind = private_integer(node, PRIVATE_INDEX_KIND);
+	node->source.counters = &node->base.counters;
+	node->source.methods = &row_source_owner;
+	node->source.owner = node;
+	node->source.heap_slot = css->ss.ss_ScanTupleSlot;
+	choose_tid_source(node, estate, flags);
+
+	/* Called directly, they save a level for each row. */
+	state->ExecProcNode = node->plan.index_only ? exec_index_only_scan :
+												  exec_plain_scan;
+
+	if (node->source.kind != INDEX_KIND_BTREE || estate->es_epq_active ||
+		(flags & EXEC_FLAG_EXPLAIN_ONLY) ||
+		!compiles_silently(node->plan.recheck))
+		node->recheck = ExecInitQual(node->plan.recheck, state);
+	if (node->plan.orderings != NIL)
+		node->reorder = reorder_create(&css->ss, &node->plan);
+	if (flags & EXEC_FLAG_EXPLAIN_ONLY)
+		return;
+
+	node->index = index_open(node->plan.index,
+							 exec_rt_fetch(relation, estate)->rellockmode);
+	ExecIndexBuildScanKeys(state, node->index, node->plan.keys, false,
+						   &node->keys, &node->key_count, &node->runtime_keys,
+						   &node->runtime_key_count, NULL, NULL);
+	if (node->plan.ordering_keys != NIL)
+		ExecIndexBuildScanKeys(state, node->index, node->plan.ordering_keys,
+							   true, &node->ordering_keys,
+							   &node->ordering_count, &node->runtime_keys,
+							   &node->runtime_key_count, NULL, NULL);
+	node->keys_ready = node->runtime_key_count == 0;
+	if (!node->keys_ready)
+		node->runtime_context = CreateExprContext(estate);
+	if (node->plan.index_only)
+		prepare_index_only(node, estate);
+}
+
+static void
+rescan(CustomScanState *css)
+{
+	ScanNode *node = (ScanNode *) css;
+
+	if (node->running)
+		row_source_before_rescan(&node->source);
+	node->running = false;
+	if (node->runtime_key_count > 0)
+	{
+		ResetExprContext(node->runtime_context);
+		ExecIndexEvalRuntimeKeys(node->runtime_context, node->runtime_keys,
+								 node->runtime_key_count);
+	}
+	node->keys_ready = true;
+	if (node->reorder)
+		reorder_reset(node->reorder);
+	if (node->source.scan)
+		restart_index_scan(node);
+	ExecScanReScan(&css->ss);
+}
+
+static void
+end_scan(CustomScanState *css)
+{
+	ScanNode *node = (ScanNode *) css;
+
+	if (node->source.scan)
+	{
+		row_source_end(&node->source);
+		index_endscan(node->source.scan);
+	}
+	if (node->index)
+		index_close(node->index, NoLock);
+	node->base.counters.index_searches = node->searches.nsearches;
+	worker_counters_end(&node->base);
+}
+
+/* In a recheck, EvalPlanQual supplies the one row, and the index is not used. */
+static bool
+is_supplied_with_row(const ScanNode *node)
+{
+	const EPQState *recheck = SCAN_STATE(node)->ps.state->es_epq_active;
+	Index			position = ((Scan *) node->base.plan)->scanrelid - 1;
+
+	return recheck && (recheck->relsubs_slot[position] ||
+					   recheck->relsubs_rowmark[position]);
+}
+
+static void
+mark_position(CustomScanState *css)
+{
+	ScanNode *node = (ScanNode *) css;
+
+	if (!is_supplied_with_row(node))
+		index_markpos(node->source.scan);
+}
+
+static void
+restore_position(CustomScanState *css)
+{
+	ScanNode *node = (ScanNode *) css;
+
+	if (is_supplied_with_row(node))
+		return;
+	row_source_before_restore(&node->source);
+	index_restrpos(node->source.scan);
+}
+
+static Size
+estimate_shared(CustomScanState *css, ParallelContext *parallel)
+{
+	ScanNode *node = (ScanNode *) css;
+	Size	  size = worker_counters_size(css, parallel);
+
+	if (node->plan.parallel)
+		size += parallel_index_scan_size(node->index, node->key_count,
+										 node->ordering_count,
+										 css->ss.ps.state->es_snapshot);
+	return size;
+}
+
+static void
+initialize_shared(CustomScanState *css, ParallelContext *parallel, void *shared)
+{
+	ScanNode *node = (ScanNode *) css;
+
+	worker_counters_share(css, parallel, shared);
+	if (!node->plan.parallel)
+		return;
+	init_parallel_index_scan(css->ss.ss_currentRelation, node->index,
+							 css->ss.ps.state->es_snapshot,
+							 worker_counters_end_of(shared));
+	open_index_scan(node, worker_counters_end_of(shared));
+}
+
+static void
+reinitialize_shared(CustomScanState *css, ParallelContext *parallel,
+					void *shared)
+{
+	ScanNode *node = (ScanNode *) css;
+
+	if (node->plan.parallel)
+		index_parallelrescan(node->source.scan);
+}
+
+static void
+attach_worker(CustomScanState *css, shm_toc *toc, void *shared)
+{
+	ScanNode *node = (ScanNode *) css;
+
+	worker_counters_attach(css, toc, shared);
+	if (node->plan.parallel)
+		open_index_scan(node, worker_counters_end_of(shared));
+}
+
+static void
+explain(CustomScanState *css, List *ancestors, ExplainState *es)
+{
+	ScanNode *node = (ScanNode *) css;
+	Counters  total;
+
+	node->base.counters.index_searches = node->searches.nsearches;
+	total = worker_counters_total(&node->base);
+	explain_index_plan(&css->ss.ps, &node->plan, &total, ancestors, es);
+	explain_lookahead(&total, css->ss.ss_currentRelation, node->limitation, es);
+}
+
+static const CustomExecMethods exec_methods = {
+	.CustomName = "PrefetchIndexScan",
+	.BeginCustomScan = begin_scan,
+	.EndCustomScan = end_scan,
+	.ReScanCustomScan = rescan,
+	.MarkPosCustomScan = mark_position,
+	.RestrPosCustomScan = restore_position,
+	.EstimateDSMCustomScan = estimate_shared,
+	.InitializeDSMCustomScan = initialize_shared,
+	.ReInitializeDSMCustomScan = reinitialize_shared,
+	.InitializeWorkerCustomScan = attach_worker,
+	.ExplainCustomScan = explain,
+};
+
+static Node *
+create_state(CustomScan *plan)
+{
+	ScanNode *node = (ScanNode *) newNode(sizeof(ScanNode), T_CustomScanState);
+
+	index_plan_describe(&plan->scan.plan, &node->plan);
+	node->base.css.methods = &exec_methods;
+	node->base.css.slotOps = node->plan.index_only ? &TTSOpsVirtual :
+													 &TTSOpsBufferHeapTuple;
+	return (Node *) node;
+}
+
+const CustomScanMethods prefetch_index_scan_methods = {"PrefetchIndexScan",
+													   create_state};
+const CustomScanMethods prefetch_index_only_scan_methods = {
+	"PrefetchIndexOnlyScan", create_state};
+
+void
+index_scan_init(void)
+{
+	RegisterCustomScanMethods(&prefetch_index_scan_methods);
+	RegisterCustomScanMethods(&prefetch_index_only_scan_methods);
+}

@@ -1,0 +1,269 @@
+/*
+ * row_source.c
+ *	  Yields an index scan's visible rows, looking ahead once that pays.
+ *
+ *			 proves long, or meets a slow miss
+ *	direct ------------------------------------> queued (near <--> far)
+ *		   <------------------------------------
+ *			 rescan, or nothing left to gain
+ *
+ * Direct is stock's loop and allocates nothing.  Both loops lie below the
+ * filter, so a scan that rejects every row looks ahead like any other.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "scan/row_source.h"
+
+/* Entries after which a cached scan repays setting the queue up. */
+#define LONG_SCAN 256
+
+/* Once it is set up, a shorter scan does. */
+#define LONG_RESCAN 12
+
+/* Entries before a queue that was no help is tried again. */
+#define IDLE_RETRY 1024
+
+static void
+begin_scan(RowSource *source, int direct_entries)
+{
+	source->queued = false;
+	source->counted = false;
+	source->used_before = source->counters->heap.used;
+	source->countdown = source->policy.mode == READ_FORCED ? 0 : direct_entries;
+	source->countdown_before = source->countdown;
+}
+
+void
+row_source_init(RowSource *source)
+{
+	source->map = (VisibilityMap){source->scan->heapRelation, InvalidBuffer,
+								  source->counters};
+	source->serializable = IsolationIsSerializable();
+	read_policy_init(&source->policy, source->scan->heapRelation, true);
+	begin_scan(source, LONG_SCAN);
+}
+
+static bool
+queue_helps_when_cached(const RowSource *source)
+{
+	return source->tids == TIDS_FROM_LEAVES ||
+		   (source->tids == TIDS_PEEKED && !source->scan->xs_want_itup &&
+			!source->serializable);
+}
+
+static void
+create_lookahead(RowSource *source)
+{
+	IndexScanDesc scan = source->scan;
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(scan));
+	Lookahead	 *lookahead = palloc0_object(Lookahead);
+
+	lookahead->policy = &source->policy;
+	lookahead->counters = &source->counters->heap;
+	lookahead->helps_when_cached = queue_helps_when_cached(source);
+	lookahead->reader = block_reader_create(scan->heapRelation, &source->policy,
+											LIMITED_BY_READER,
+											lookahead->counters);
+	tid_queue_init(&lookahead->queue, scan, source->kind, source->tids,
+				   scan->xs_want_itup ? &source->map : NULL, source->counters);
+	heap_fetch_init(&lookahead->fetch, &lookahead->queue, lookahead->reader,
+					scan->xs_want_itup ? NULL : source->heap_slot);
+	source->lookahead = lookahead;
+	source->methods->begin_lookahead(source->owner);
+	MemoryContextSwitchTo(caller);
+}
+
+/* The countdown has run out: starts the queue, or else sets a new countdown. */
+bool
+row_source_start_queue(RowSource *source, ScanDirection direction)
+{
+	bool cold = source->missed || source->policy.mode == READ_FORCED;
+
+	source->missed = false;
+	source->countdown = INT_MAX;
+	if (source->tids == TIDS_UNAVAILABLE ||
+		(!cold && !queue_helps_when_cached(source)))
+		return false;
+	if (!cold && source->lookahead == NULL &&
+		source->methods->rows_wanted(source->owner) < LONG_SCAN / 2)
+	{
+		source->countdown = LONG_SCAN;
+		return false;
+	}
+
+	if (source->lookahead == NULL)
+		create_lookahead(source);
+	if (cold)
+		lookahead_note_miss(source->lookahead);
+	lookahead_take_over(source->lookahead, direction);
+	source->queued = true;
+	return true;
+}
+
+/* Returns the entry's report if it has a visible row; sets *ended at the end. */
+IndexScanDesc
+row_source_try_direct(RowSource *source, ScanDirection direction, bool *ended)
+{
+	IndexScanDesc scan = source->scan;
+	int64		  reads_before = pgBufferUsage.shared_blks_read;
+	bool		  visible;
+
+	/* Under a non-MVCC snapshot, one entry can have several visible versions. */
+	if (!scan->xs_heap_continue && index_getnext_tid(scan, direction) == NULL)
+	{
+		*ended = true;
+		return NULL;
+	}
+
+	if (!scan->xs_want_itup)
+		visible = index_fetch_heap(scan, source->heap_slot);
+	else
+	{
+		/* One page of the map serves so many entries that its miss predicts nothing. */
+		reads_before -= pgBufferUsage.shared_blks_read;
+		visible = source->skipped_heap =
+			visibility_map_test(&source->map,
+								ItemPointerGetBlockNumber(&scan->xs_heaptid));
+		reads_before += pgBufferUsage.shared_blks_read;
+		if (!visible)
+		{
+			row_source_count_heap_fetch(source);
+			visible = index_fetch_heap(scan, source->heap_slot);
+			ExecClearTuple(source->heap_slot);
+			if (scan->xs_heap_continue)
+				elog(ERROR, "an index-only scan needs an MVCC snapshot");
+		}
+	}
+
+	if (unlikely(pgBufferUsage.shared_blks_read != reads_before))
+	{
+		read_policy_note_miss(&source->policy);
+
+		/* The queue would read the map for a whole leaf, which may be too much. */
+		if (read_policy_looks_ahead(&source->policy) &&
+			!(source->skipped_heap && source->policy.misses == 1))
+		{
+			source->missed = true;
+			source->countdown = 0;
+		}
+	}
+	return visible ? scan : NULL;
+}
+
+static void
+leave_queue(RowSource *source, int direct_entries)
+{
+	Lookahead *lookahead = source->lookahead;
+
+	if (lookahead->queue.leaf_hints)
+		leaf_hints_reset(lookahead->queue.leaf_hints);
+	tid_queue_clear(&lookahead->queue);
+	block_reader_reset(lookahead->reader);
+	source->queued = false;
+	source->countdown = source->policy.mode == READ_FORCED ? 0 : direct_entries;
+}
+
+/* Returns false if there is no entry to consume: the scan has ended, or gone direct. */
+bool
+row_source_advance(RowSource *source, ScanDirection direction, bool *ended)
+{
+	Lookahead *lookahead = source->lookahead;
+
+	if (direction != lookahead->queue.direction || lookahead_is_idle(lookahead))
+	{
+		Assert(source->tids == TIDS_PEEKED ||
+			   lookahead->queue.head == lookahead->queue.tail);
+		leave_queue(source, direction != lookahead->queue.direction ?
+								LONG_SCAN :
+								IDLE_RETRY);
+		return false;
+	}
+
+	*ended =
+		!lookahead_advance(lookahead,
+						   read_policy_looks_ahead(&source->policy) ?
+							   source->methods->rows_wanted(source->owner) :
+							   PG_INT64_MAX);
+	if (*ended)
+	{
+		/* Like stock, hold nothing now, and let a cursor turn back from here. */
+		table_index_fetch_reset(source->scan->xs_heapfetch);
+		leave_queue(source, LONG_SCAN);
+	}
+	else if (!source->counted && (source->policy.mode == READ_FORCED ||
+								  lookahead_is_reading(lookahead)))
+	{
+		source->counted = true;
+		source->counters->lookahead_scans++;
+	}
+	return !*ended;
+}
+
+/* The scan is about to go back to its mark. */
+void
+row_source_before_restore(RowSource *source)
+{
+	if (!source->queued)
+		return;
+	Assert(source->tids == TIDS_PEEKED);
+
+	/* It will come this way again, so reads that are under way stay useful. */
+	if (lookahead_is_reading(source->lookahead))
+	{
+		tid_queue_clear(&source->lookahead->queue);
+		source->lookahead->advance_at = 0;
+	}
+	else
+		leave_queue(source, LONG_SCAN);
+}
+
+/* The next scan is expected to be like the last. */
+void
+row_source_before_rescan(RowSource *source)
+{
+	Lookahead *lookahead = source->lookahead;
+	int		   direct_entries = LONG_SCAN;
+
+	/* Many scans of some length repay the set-up as well as a long one. */
+	if (lookahead == NULL &&
+		source->countdown_before - source->countdown >= LONG_RESCAN)
+		direct_entries = Max(source->countdown, 0);
+	else if (lookahead)
+	{
+		source->missed = source->counters->heap.used > source->used_before;
+		if (source->missed ||
+			lookahead->queue.head - source->head_before >= LONG_RESCAN)
+			direct_entries = 0;
+		else
+			direct_entries = LONG_RESCAN;
+		source->head_before = lookahead->queue.tail;
+		if (source->queued)
+			leave_queue(source, direct_entries);
+	}
+	read_policy_note_rescan(&source->policy);
+	begin_scan(source, direct_entries);
+}
+
+/* Leaves the scan with the pins that stock would hold. */
+void
+row_source_release_pins(RowSource *source)
+{
+	if (source->queued)
+	{
+		tid_queue_release_pins(&source->lookahead->queue);
+		block_reader_release_pins(source->lookahead->reader);
+	}
+}
+
+void
+row_source_end(RowSource *source)
+{
+	if (source->queued)
+		leave_queue(source, LONG_SCAN);
+	visibility_map_release(&source->map);
+}

@@ -1,0 +1,131 @@
+/*
+ * row_source.h
+ *	  Yields an index scan's visible rows, looking ahead once that pays.
+ */
+#ifndef PREFETCH_SCAN_ROW_SOURCE_H
+#define PREFETCH_SCAN_ROW_SOURCE_H
+
+#include "executor/instrument.h"
+#include "miscadmin.h"
+
+#include "scan/lookahead.h"
+
+/* What the scan's owner can say, and is only asked once the scan proves long or cold. */
+typedef struct RowSourceOwner
+{
+	void (*begin_lookahead)(void *owner);
+	int64 (*rows_wanted)(void *owner); /* PG_INT64_MAX if unknown */
+} RowSourceOwner;
+
+typedef struct RowSource
+{
+	/* The owner sets these, then calls row_source_init(). */
+	IndexScanDesc		  scan;
+	IndexKind			  kind;
+	TidSource			  tids;
+	TupleTableSlot		 *heap_slot;
+	Instrumentation		 *instrument;
+	Counters			 *counters;
+	const RowSourceOwner *methods;
+	void				 *owner;
+
+	bool skipped_heap; /* the latest row rests on the visibility map */
+
+	/* The rest is private. */
+	VisibilityMap map;
+	ReadPolicy	  policy;
+	Lookahead	 *lookahead; /* NULL until first needed */
+	bool		  queued;
+	bool		  serializable;
+	bool		  counted;	 /* among the scans that looked ahead */
+	bool		  missed;	 /* so the queue should start at once */
+	int			  countdown; /* direct entries left before the queue starts */
+	int			  countdown_before; /* when this scan began */
+	uint64		  used_before; /* counters->heap.used when this scan began */
+	uint64		  head_before; /* and the queue's position then */
+} RowSource;
+
+extern void row_source_init(RowSource *source);
+extern void row_source_before_restore(RowSource *source);
+extern void row_source_before_rescan(RowSource *source);
+extern void row_source_release_pins(RowSource *source);
+extern void row_source_end(RowSource *source);
+
+/* Only for row_source_next(), which is inlined since it runs for every row. */
+extern bool row_source_start_queue(RowSource *source, ScanDirection direction);
+extern bool row_source_advance(RowSource *source, ScanDirection direction,
+							   bool *ended);
+extern IndexScanDesc row_source_try_direct(RowSource	*source,
+										   ScanDirection direction,
+										   bool			*ended);
+
+static inline void
+row_source_count_heap_fetch(RowSource *source)
+{
+	if (source->instrument)
+		source->instrument->ntuples2++;
+}
+
+static pg_attribute_always_inline IndexScanDesc
+row_source_try_queued(RowSource *source, ScanDirection direction,
+					  bool index_only, bool *ended)
+{
+	Lookahead	 *lookahead = source->lookahead;
+	IndexScanDesc report;
+	QueuedTid	 *entry;
+
+	if (unlikely(lookahead->queue.head >= lookahead->advance_at ||
+				 direction != lookahead->queue.direction) &&
+		!row_source_advance(source, direction, ended))
+		return NULL;
+	entry = tid_queue_pop(&lookahead->queue, index_only, &report);
+
+	if (index_only)
+	{
+		/* SERIALIZABLE must notice a write made since the early answer. */
+		source->skipped_heap =
+			entry->all_visible &&
+			(!source->serializable ||
+			 visibility_map_test(&source->map, entry->block));
+		if (likely(source->skipped_heap))
+			return report;
+		row_source_count_heap_fetch(source);
+	}
+
+	if (!heap_fetch_is_on_page(&lookahead->fetch, entry))
+	{
+		heap_fetch_turn_page(&lookahead->fetch, entry);
+
+		/* That may have made room in the reader. */
+		if (entry->hint == InvalidBuffer &&
+			read_policy_looks_ahead(&source->policy))
+			lookahead->advance_at = 0;
+	}
+	return heap_fetch_row(&lookahead->fetch, entry, report) ? report : NULL;
+}
+
+/*
+ * Moves to the next visible row, and returns the scan's report on its entry, or
+ * NULL at the end.  A plain scan's row is in heap_slot.
+ */
+static pg_attribute_always_inline IndexScanDesc
+row_source_next(RowSource *source, ScanDirection direction, bool index_only)
+{
+	for (;;)
+	{
+		bool		  ended = false;
+		IndexScanDesc report;
+
+		if (source->queued || (unlikely(--source->countdown < 0) &&
+							   row_source_start_queue(source, direction)))
+			report = row_source_try_queued(source, direction, index_only,
+										   &ended);
+		else
+			report = row_source_try_direct(source, direction, &ended);
+		if (likely(report != NULL) || ended)
+			return report;
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+#endif
