@@ -18,9 +18,19 @@
 #include "access/relscan.h"
 #include "utils/memutils.h"
 
-#include "compat.h"
 #include "am/btree_scan.h"
-#include "am/peek.h"
+#include "compat.h"
+
+typedef struct BTreeHeldLeaf
+{
+	HeldLeaf	   base;
+	BlockNumber	   block;
+	XLogRecPtr	   lsn; /* of a logged leaf, when the scan left it */
+	Buffer		   pin; /* on an unlogged leaf */
+	int			   item_count;
+	int			   dead_count;
+	BTScanPosItem *dead;
+} BTreeHeldLeaf;
 
 static inline BTScanOpaque
 state_of(IndexScanDesc scan)
@@ -57,20 +67,20 @@ btree_current_leaf(IndexScanDesc scan)
 	return state_of(scan)->currPos.currPage;
 }
 
-char *
+static char *
 btree_current_tuples(IndexScanDesc scan)
 {
 	return state_of(scan)->currTuples;
 }
 
 /* Moves within the leaf, as that many calls of index_getnext_tid() would. */
-void
+static void
 btree_consume(IndexScanDesc scan, ScanDirection direction, int count)
 {
 	state_of(scan)->currPos.itemIndex += count * direction;
 }
 
-void
+static void
 btree_mark_dead(IndexScanDesc scan, int item)
 {
 	BTScanOpaque state = state_of(scan);
@@ -84,7 +94,7 @@ btree_mark_dead(IndexScanDesc scan, int item)
 }
 
 /* Honours a kill_prior_tuple that was set before the queue took over. */
-void
+static void
 btree_collect_prior_kill(IndexScanDesc scan)
 {
 	if (scan->kill_prior_tuple && BTScanPosIsValid(state_of(scan)->currPos))
@@ -92,14 +102,14 @@ btree_collect_prior_kill(IndexScanDesc scan)
 	scan->kill_prior_tuple = false;
 }
 
-bool
+static bool
 btree_can_hold_leaf(IndexScanDesc scan)
 {
 	return RelationNeedsWAL(scan->indexRelation) || spare_pins() > 0;
 }
 
 static void
-add_dead_item(HeldLeaf *leaf, BTScanPosItem item)
+add_dead_item(BTreeHeldLeaf *leaf, BTScanPosItem item)
 {
 	if (leaf->dead == NULL)
 		leaf->dead =
@@ -110,23 +120,23 @@ add_dead_item(HeldLeaf *leaf, BTScanPosItem item)
 }
 
 /* Saves what the queue needs of the current leaf, so that the scan may leave it. */
-HeldLeaf *
+static HeldLeaf *
 btree_hold_leaf(IndexScanDesc scan)
 {
 	BTScanOpaque		 state = state_of(scan);
 	const BTScanPosData *position = &state->currPos;
-	int		  tuple_bytes = state->currTuples ? position->nextTupleOffset : 0;
-	HeldLeaf *leaf =
+	int tuple_bytes = state->currTuples ? position->nextTupleOffset : 0;
+	BTreeHeldLeaf *leaf =
 		MemoryContextAlloc(GetMemoryChunkContext(state),
-						   MAXALIGN(sizeof(HeldLeaf)) + tuple_bytes);
+						   MAXALIGN(sizeof(*leaf)) + tuple_bytes);
 
-	*leaf = (HeldLeaf){
-		.tuples = (char *) leaf + MAXALIGN(sizeof(HeldLeaf)),
+	*leaf = (BTreeHeldLeaf){
+		.base.tuples = (char *) leaf + MAXALIGN(sizeof(*leaf)),
 		.block = position->currPage,
 		.item_count = position->lastItem - position->firstItem + 1,
 	};
 	if (tuple_bytes > 0)
-		memcpy(leaf->tuples, state->currTuples, tuple_bytes);
+		memcpy(leaf->base.tuples, state->currTuples, tuple_bytes);
 
 	if (!BTScanPosIsPinned(*position))
 		leaf->lsn = position->lsn;
@@ -147,16 +157,16 @@ btree_hold_leaf(IndexScanDesc scan)
 	for (int i = 0; i < state->numKilled; i++)
 		add_dead_item(leaf, position->items[state->killedItems[i]]);
 	state->numKilled = 0;
-	return leaf;
+	return &leaf->base;
 }
 
-void
+static void
 held_leaf_mark_dead(HeldLeaf *leaf, const QueuedTid *entry)
 {
 	BTScanPosItem item = {.indexOffset = entry->index_offset};
 
 	ItemPointerSet(&item.heapTid, entry->block, entry->offset);
-	add_dead_item(leaf, item);
+	add_dead_item((BTreeHeldLeaf *) leaf, item);
 }
 
 static bool
@@ -185,7 +195,7 @@ page_has_item(Page page, const BTScanPosItem *item)
  * that are on the page, and one may have left it before the LSN was noted.
  */
 static Buffer
-pin_unchanged_leaf(const HeldLeaf *leaf, Relation index)
+pin_unchanged_leaf(const BTreeHeldLeaf *leaf, Relation index)
 {
 	Buffer buffer = _bt_getbuf(index, leaf->block, BT_READ);
 	bool   intact = BufferGetLSNAtomic(buffer) == leaf->lsn;
@@ -203,7 +213,7 @@ pin_unchanged_leaf(const HeldLeaf *leaf, Relation index)
 
 /* Has core mark the entries, through a scan that appears to be on the leaf. */
 static void
-apply_marks(const HeldLeaf *leaf, IndexScanDesc scan)
+apply_marks(const BTreeHeldLeaf *leaf, IndexScanDesc scan)
 {
 	IndexScanDescData stand_in = *scan;
 	BTScanOpaque	  state = palloc_object(BTScanOpaqueData);
@@ -229,9 +239,11 @@ apply_marks(const HeldLeaf *leaf, IndexScanDesc scan)
 }
 
 /* Applies the marks so far.  For an unlogged leaf, any later ones are forfeit. */
-void
-held_leaf_unpin(HeldLeaf *leaf, IndexScanDesc scan)
+static void
+held_leaf_unpin(HeldLeaf *held, IndexScanDesc scan)
 {
+	BTreeHeldLeaf *leaf = (BTreeHeldLeaf *) held;
+
 	if (leaf->pin == InvalidBuffer)
 		return;
 	if (leaf->dead_count > 0)
@@ -240,16 +252,31 @@ held_leaf_unpin(HeldLeaf *leaf, IndexScanDesc scan)
 	leaf->pin = InvalidBuffer;
 }
 
-void
-held_leaf_release(HeldLeaf *leaf, IndexScanDesc scan)
+static void
+held_leaf_release(HeldLeaf *held, IndexScanDesc scan)
 {
+	BTreeHeldLeaf *leaf = (BTreeHeldLeaf *) held;
+
 	if (leaf->dead_count > 0 && RelationNeedsWAL(scan->indexRelation))
 		leaf->pin = pin_unchanged_leaf(leaf, scan->indexRelation);
-	held_leaf_unpin(leaf, scan);
+	held_leaf_unpin(held, scan);
 	if (leaf->dead)
 		pfree(leaf->dead);
 	pfree(leaf);
 }
+
+const LeafOps btree_leaf_ops = {
+	.current_leaf = btree_current_leaf,
+	.current_tuples = btree_current_tuples,
+	.consume = btree_consume,
+	.mark_dead = btree_mark_dead,
+	.collect_prior_kill = btree_collect_prior_kill,
+	.can_hold = btree_can_hold_leaf,
+	.hold = btree_hold_leaf,
+	.mark_held_dead = held_leaf_mark_dead,
+	.unpin_held = held_leaf_unpin,
+	.release_held = held_leaf_release,
+};
 
 /* Will the next leaf be found from the root, rather than as a sibling? */
 bool

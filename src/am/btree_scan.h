@@ -8,23 +8,7 @@
 #include "access/genam.h"
 #include "access/skey.h"
 
-#include "am/queued_tid.h"
-
-/* A leaf that the scan has left while some of its entries were still queued. */
-typedef struct HeldLeaf
-{
-	struct HeldLeaf *next;
-	uint64			 end;	 /* the queue position after its last entry */
-	char			*tuples; /* for an index-only scan */
-
-	/* The rest is private. */
-	BlockNumber			  block;
-	XLogRecPtr			  lsn;
-	Buffer				  pin;
-	int					  item_count;
-	int					  dead_count;
-	struct BTScanPosItem *dead;
-} HeldLeaf;
+#include "am/index_am.h"
 
 /* A scan's keys, as preprocessed. */
 typedef struct BTreeScanKeys
@@ -40,22 +24,13 @@ typedef struct BTreeScanKeys
 	int		current_element;
 } BTreeScanKeys;
 
-/* The leaf that the scan is on. */
+extern const LeafOps btree_leaf_ops;
+
+extern int btree_peek(IndexScanDesc scan, ScanDirection direction, int skip,
+					  QueuedTid *entries, int count);
 extern BlockNumber btree_current_leaf(IndexScanDesc scan);
-extern char		  *btree_current_tuples(IndexScanDesc scan);
-extern void		   btree_consume(IndexScanDesc scan, ScanDirection direction,
-								 int count);
-extern void		   btree_mark_dead(IndexScanDesc scan, int item);
-extern void		   btree_collect_prior_kill(IndexScanDesc scan);
 
-/* Leaves behind it. */
-extern bool		 btree_can_hold_leaf(IndexScanDesc scan);
-extern HeldLeaf *btree_hold_leaf(IndexScanDesc scan);
-extern void		 held_leaf_mark_dead(HeldLeaf *leaf, const QueuedTid *entry);
-extern void		 held_leaf_unpin(HeldLeaf *leaf, IndexScanDesc scan);
-extern void		 held_leaf_release(HeldLeaf *leaf, IndexScanDesc scan);
-
-/* Where it goes next. */
+/* Where the scan goes next. */
 extern bool			 btree_will_descend(IndexScanDesc scan);
 extern BTreeScanKeys btree_scan_keys(IndexScanDesc scan);
 

@@ -8,49 +8,11 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/catalog.h"
-#include "catalog/dependency.h"
-#include "catalog/pg_am_d.h"
-#include "commands/defrem.h"
-#include "commands/extension.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "planner/eligibility.h"
-
-/* Other extensions have used the same names. */
-static bool
-is_pgvector_method(Oid method)
-{
-	const char *name = get_am_name(method);
-	Oid			extension;
-
-	if (strcmp(name, "ivfflat") != 0 && strcmp(name, "hnsw") != 0)
-		return false;
-	extension = getExtensionOfObject(AccessMethodRelationId, method);
-	return OidIsValid(extension) &&
-		   strcmp(get_extension_name(extension), "vector") == 0;
-}
-
-static IndexKind
-kind_of(Relation index)
-{
-	switch (index->rd_rel->relam)
-	{
-		case BTREE_AM_OID:
-			return INDEX_KIND_BTREE;
-		case HASH_AM_OID:
-			return INDEX_KIND_HASH;
-		case GIST_AM_OID:
-			return INDEX_KIND_GIST;
-		case SPGIST_AM_OID:
-			return INDEX_KIND_SPGIST;
-		default:
-			return is_pgvector_method(index->rd_rel->relam) ?
-					   INDEX_KIND_PGVECTOR :
-					   INDEX_KIND_UNKNOWN;
-	}
-}
 
 static bool
 is_unique_lookup(Relation index, const List *keys)
@@ -105,10 +67,10 @@ judge_index_scan(const IndexPlan *plan)
 	verdict.objection = objection_to_table(index->rd_index->indrelid);
 	if (verdict.objection == NULL)
 	{
-		verdict.kind = kind_of(index);
-		verdict.single_row = verdict.kind == INDEX_KIND_BTREE &&
+		verdict.am = index_am_of(index);
+		verdict.single_row = verdict.am && verdict.am->has_btree_strategies &&
 							 is_unique_lookup(index, plan->keys);
-		if (verdict.kind == INDEX_KIND_UNKNOWN)
+		if (verdict.am == NULL)
 			verdict.objection =
 				"the index's access method is not known to be safe";
 		else if (verdict.single_row)

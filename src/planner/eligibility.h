@@ -5,13 +5,14 @@
 #ifndef PREFETCH_SCAN_ELIGIBILITY_H
 #define PREFETCH_SCAN_ELIGIBILITY_H
 
+#include "am/index_am.h"
 #include "query/index_plan.h"
 
 typedef struct Eligibility
 {
-	const char *objection; /* NULL if the scan is to be replaced */
-	IndexKind	kind;	   /* unknown unless table and index are supported */
-	bool		single_row;
+	const char	  *objection; /* NULL if the scan is to be replaced */
+	const IndexAm *am;		  /* NULL unless table and index are supported */
+	bool		   single_row;
 } Eligibility;
 
 extern Eligibility judge_index_scan(const IndexPlan *plan);

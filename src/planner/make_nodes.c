@@ -17,7 +17,7 @@
 #include "planner/make_nodes.h"
 
 Plan *
-make_prefetch_scan(Scan *stock, IndexKind kind, int limit_id)
+make_prefetch_scan(Scan *stock, const IndexAm *am, int limit_id)
 {
 	bool		index_only = IsA(stock, IndexOnlyScan);
 	CustomScan *node = makeNode(CustomScan);
@@ -28,12 +28,11 @@ make_prefetch_scan(Scan *stock, IndexKind kind, int limit_id)
 								 &prefetch_index_scan_methods;
 	node->scan.scanrelid = stock->scanrelid;
 	node->custom_relids = bms_make_singleton((int) stock->scanrelid);
-	if (kind == INDEX_KIND_BTREE)
-		node->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN |
-					  CUSTOMPATH_SUPPORT_MARK_RESTORE;
-	else if (kind == INDEX_KIND_HASH)
-		node->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
-	node->flags |= CUSTOMPATH_SUPPORT_PROJECTION;
+	node->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	if (am->can_go_backward)
+		node->flags |= CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
+	if (am->can_mark_position)
+		node->flags |= CUSTOMPATH_SUPPORT_MARK_RESTORE;
 
 	/* What stays behind in the stock node is not copied twice with the plan. */
 	stock->plan = (Plan){.type = nodeTag(stock),
@@ -43,8 +42,7 @@ make_prefetch_scan(Scan *stock, IndexKind kind, int limit_id)
 		node->custom_scan_tlist = ((IndexOnlyScan *) stock)->indextlist;
 		((IndexOnlyScan *) stock)->indextlist = NIL;
 	}
-	node->custom_private = list_make3(stock, makeInteger(kind),
-									  makeInteger(limit_id));
+	node->custom_private = list_make2(stock, makeInteger(limit_id));
 	return &node->scan.plan;
 }
 

@@ -5,9 +5,10 @@
 #ifndef PREFETCH_SCAN_MAKE_NODES_H
 #define PREFETCH_SCAN_MAKE_NODES_H
 
+#include "am/index_am.h"
 #include "query/index_plan.h"
 
-extern Plan *make_prefetch_scan(Scan *stock, IndexKind kind, int limit_id);
+extern Plan *make_prefetch_scan(Scan *stock, const IndexAm *am, int limit_id);
 extern Plan *make_subquery_keys(Plan *host, int id, int first_moved_qual,
 								List *subplan_ids);
 

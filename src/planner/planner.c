@@ -60,12 +60,12 @@ rewrite_scan(Plan **link, const IndexPlan *description, Setting setting)
 {
 	Plan	   *plan = *link;
 	Eligibility verdict = judge_index_scan(description);
-	Shape		shape = {verdict.single_row,
-						 verdict.kind == INDEX_KIND_BTREE && plan->extParam != NULL};
+	Shape		shape = {verdict.single_row, verdict.am &&
+												 verdict.am->has_btree_strategies &&
+												 plan->extParam != NULL};
 
 	if (verdict.objection == NULL && !IsA(plan, BitmapIndexScan))
-		*link = make_prefetch_scan((Scan *) plan, verdict.kind,
-								   setting.limit_id);
+		*link = make_prefetch_scan((Scan *) plan, verdict.am, setting.limit_id);
 	return shape;
 }
 

@@ -7,8 +7,6 @@
 
 #include "nodes/plannodes.h"
 
-#include "am/index_kind.h"
-
 typedef struct IndexPlan
 {
 	Oid			  index;
@@ -26,8 +24,7 @@ typedef struct IndexPlan
 enum
 {
 	PRIVATE_STOCK_SCAN, /* the replaced node, less what we took from it */
-	PRIVATE_INDEX_KIND,
-	PRIVATE_LIMIT_ID, /* of a Limit that takes every row it is given, or -1 */
+	PRIVATE_LIMIT_ID,	/* of a Limit that takes every row it is given, or -1 */
 };
 
 extern bool index_plan_describe(const Plan *plan, IndexPlan *description);

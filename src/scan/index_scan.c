@@ -114,25 +114,24 @@ choose_tid_source(ScanNode *node, EState *estate, int flags)
 		node->limitation = "prefetch_scan.enabled is off";
 	else if (estate->es_epq_active || !IsMVCCSnapshot(estate->es_snapshot))
 		node->limitation = "the snapshot is not an MVCC snapshot";
-	else if (source->kind == INDEX_KIND_SPGIST ||
-			 source->kind == INDEX_KIND_PGVECTOR)
-		source->tids = TIDS_PULLED;
-	else if (source->kind == INDEX_KIND_GIST && by_distance)
+	else if (source->am == NULL)
+		node->limitation = "the index's access method is not known to be safe";
+	else if (source->am->peek == NULL || by_distance)
 	{
 		/* Reading index pages early would take predicate locks that stock does not. */
-		if (IsolationIsSerializable())
+		if (source->am->takes_predicate_locks && IsolationIsSerializable())
 			node->limitation =
 				"SERIALIZABLE rules out look-ahead in distance order";
 		else
 			source->tids = TIDS_PULLED;
 	}
-	else if (source->kind == INDEX_KIND_BTREE && !IsolationIsSerializable() &&
+	else if (source->am->leaves && !IsolationIsSerializable() &&
 			 !(flags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)))
 		source->tids = TIDS_FROM_LEAVES;
 	else
 	{
 		source->tids = TIDS_PEEKED;
-		if (source->kind != INDEX_KIND_BTREE)
+		if (source->am->leaves == NULL)
 			node->limitation =
 				"one index page at a time, for this kind of index";
 		else if (IsolationIsSerializable())
@@ -382,7 +381,9 @@ begin_scan(CustomScanState *css, EState *estate, int flags)
 	Index	   relation = ((Scan *) state->plan)->scanrelid;
 
 	worker_counters_begin(&node->base);
-	node->source.kind = private_integer(node, PRIVATE_INDEX_KIND);
+	node->index = index_open(node->plan.index,
+							 exec_rt_fetch(relation, estate)->rellockmode);
+	node->source.am = index_am_of(node->index);
 	node->source.counters = &node->base.counters;
 	node->source.methods = &row_source_owner;
 	node->source.owner = node;
@@ -393,8 +394,8 @@ begin_scan(CustomScanState *css, EState *estate, int flags)
 	state->ExecProcNode = node->plan.index_only ? exec_index_only_scan :
 												  exec_plain_scan;
 
-	if (node->source.kind != INDEX_KIND_BTREE || estate->es_epq_active ||
-		(flags & EXEC_FLAG_EXPLAIN_ONLY) ||
+	if (node->source.am == NULL || !node->source.am->never_rechecks ||
+		estate->es_epq_active || (flags & EXEC_FLAG_EXPLAIN_ONLY) ||
 		!compiles_silently(node->plan.recheck))
 		node->recheck = ExecInitQual(node->plan.recheck, state);
 	if (node->plan.orderings != NIL)
@@ -402,8 +403,6 @@ begin_scan(CustomScanState *css, EState *estate, int flags)
 	if (flags & EXEC_FLAG_EXPLAIN_ONLY)
 		return;
 
-	node->index = index_open(node->plan.index,
-							 exec_rt_fetch(relation, estate)->rellockmode);
 	ExecIndexBuildScanKeys(state, node->index, node->plan.keys, false,
 						   &node->keys, &node->key_count, &node->runtime_keys,
 						   &node->runtime_key_count, NULL, NULL);

@@ -69,7 +69,7 @@ create_lookahead(RowSource *source)
 	lookahead->reader = block_reader_create(scan->heapRelation, &source->policy,
 											LIMITED_BY_READER,
 											lookahead->counters);
-	tid_queue_init(&lookahead->queue, scan, source->kind, source->tids,
+	tid_queue_init(&lookahead->queue, scan, source->am, source->tids,
 				   scan->xs_want_itup ? &source->map : NULL, source->counters);
 	heap_fetch_init(&lookahead->fetch, &lookahead->queue, lookahead->reader,
 					scan->xs_want_itup ? NULL : source->heap_slot);

@@ -21,7 +21,7 @@ typedef struct RowSource
 {
 	/* The owner sets these, then calls row_source_init(). */
 	IndexScanDesc		  scan;
-	IndexKind			  kind;
+	const IndexAm		 *am;
 	TidSource			  tids;
 	TupleTableSlot		 *heap_slot;
 	Instrumentation		 *instrument;

@@ -2,17 +2,22 @@
  * tid_queue.c
  *	  The index entries between the consumer and the look-ahead.
  *
+ *	consumed | queued                   | still in the index
+ *	  . . .  | 17 | 18 | 19 | 20 | 21   |  . . .
+ *			   head                       tail
+ *
  * Entries arrive in two ways.  "Copying" takes those that the scan has already
  * collected from its current page, which costs next to nothing.  "Stepping"
  * calls index_getnext_tid(), which may read the index.
+ *
+ * The TidSource says where the scan itself is.  It stays at the head if entries
+ * are only peeked at.  Otherwise it is at the tail, and what the consumer would
+ * have asked of it is kept in held_leaves.c or pulled_reports.c.
  *
  * The visibility map is read as an entry arrives, when the scan still pins its
  * leaf.  idx_tup_read counts an entry when it is consumed, as on stock.
  */
 #include "postgres.h"
-
-#include "access/htup_details.h"
-#include "utils/memutils.h"
 
 #include "scan/tid_queue.h"
 
@@ -22,54 +27,51 @@
 #define MAX_HELD_LEAVES 128
 
 void
-tid_queue_init(TidQueue *queue, IndexScanDesc scan, IndexKind kind,
+tid_queue_init(TidQueue *queue, IndexScanDesc scan, const IndexAm *am,
 			   TidSource source, VisibilityMap *map, Counters *counters)
 {
 	*queue = (TidQueue){
 		.scan = scan,
-		.kind = kind,
+		.am = am,
 		.source = source,
 		.entries = palloc_array(QueuedTid, INITIAL_CAPACITY),
 		.mask = INITIAL_CAPACITY - 1,
 		.map = map,
+		.held = {am->leaves, scan},
 	};
+
+	Assert(source != TIDS_UNAVAILABLE);
+	Assert(source == TIDS_PULLED || am->peek);
+	Assert(source != TIDS_FROM_LEAVES || am->leaves);
+
 	if (source == TIDS_PULLED)
-		queue->reports = palloc_array(IndexScanDesc, INITIAL_CAPACITY);
-	else if (kind == INDEX_KIND_BTREE)
+		queue->reports = pulled_reports_create(scan, am);
+	else if (am->leaves)
 	{
-		queue->peek = btree_peek;
 		queue->leaf_hints = leaf_hints_create(scan, &counters->index);
 		queue->map_cache = map ? palloc0_object(MapCache) : NULL;
 	}
-	else
-		queue->peek = kind == INDEX_KIND_HASH ? hash_peek : gist_peek;
 }
 
 /* Continues a scan from wherever it has got to by itself. */
 void
 tid_queue_take_over(TidQueue *queue, ScanDirection direction)
 {
+	const LeafOps *leaves = queue->am->leaves;
+
 	Assert(queue->head == queue->tail);
+	Assert(queue->held.count == 0);
 	queue->direction = direction;
 	queue->start = queue->head;
-	queue->leaves_read = queue->kind == INDEX_KIND_BTREE &&
-						 btree_current_leaf(queue->scan) != InvalidBlockNumber;
+	queue->leaves_read = leaves && leaves->current_leaf(queue->scan) !=
+									   InvalidBlockNumber;
 	if (queue->map_cache)
 		map_cache_forget(queue->map_cache);
 	if (queue->source == TIDS_FROM_LEAVES)
 	{
-		btree_collect_prior_kill(queue->scan);
-		queue->tuples = btree_current_tuples(queue->scan);
+		leaves->collect_prior_kill(queue->scan);
+		queue->tuples = leaves->current_tuples(queue->scan);
 	}
-}
-
-/* Doubles a ring.  With both halves alike, every position finds its element. */
-static void *
-double_ring(void *ring, size_t bytes)
-{
-	ring = repalloc(ring, 2 * bytes);
-	memcpy((char *) ring + bytes, ring, bytes);
-	return ring;
 }
 
 /* Returns how many of that many entries can be stored side by side at the tail. */
@@ -81,17 +83,18 @@ make_room(TidQueue *queue, int count)
 	Assert(count <= INITIAL_CAPACITY);
 	if (queue->tail - queue->head + count > capacity)
 	{
-		queue->entries = double_ring(queue->entries,
-									 sizeof(QueuedTid) * capacity);
-		if (queue->reports)
-			queue->reports = double_ring(queue->reports,
-										 sizeof(IndexScanDesc) * capacity);
+		/* With both halves alike, every position still finds its entry. */
+		queue->entries = repalloc_array(queue->entries, QueuedTid,
+										2 * capacity);
+		memcpy(queue->entries + capacity, queue->entries,
+			   sizeof(QueuedTid) * capacity);
 		capacity *= 2;
 		queue->mask = capacity - 1;
 	}
 	return (int) Min((size_t) count, capacity - (queue->tail & queue->mask));
 }
 
+/* Adds the entries that have been stored at the tail. */
 static void
 admit(TidQueue *queue, int count)
 {
@@ -110,6 +113,7 @@ admit(TidQueue *queue, int count)
 														 entries[i].block);
 	}
 	queue->tail += count;
+	Assert(queue->tail - queue->head <= (uint64) queue->mask + 1);
 }
 
 /* Adds up to that many entries from the scan's current page; returns how many. */
@@ -124,10 +128,10 @@ tid_queue_copy(TidQueue *queue, int count)
 		skip += (int) (queue->tail - queue->head) - queue->scan_is_on_head;
 
 	count = make_room(queue, count);
-	count = queue->peek(queue->scan, queue->direction, skip,
-						tid_queue_at(queue, queue->tail), count);
+	count = queue->am->peek(queue->scan, queue->direction, skip,
+							tid_queue_at(queue, queue->tail), count);
 	if (queue->source == TIDS_FROM_LEAVES)
-		btree_consume(queue->scan, queue->direction, count);
+		queue->am->leaves->consume(queue->scan, queue->direction, count);
 	admit(queue, count);
 	return count;
 }
@@ -147,72 +151,11 @@ tid_queue_may_step_early(const TidQueue *queue)
 		return queue->tail - queue->head < queue->head - queue->start + 8;
 
 	/* Leaf hints draw on the same allowance. */
-	allowed = queue->leaves_read - queue->held_leaves;
+	allowed = queue->leaves_read - queue->held.count;
 	if (leaf_hints_active(queue->leaf_hints))
 		allowed = (allowed + 1) / 2;
-	return (uint64) queue->held_leaves < Min(allowed, MAX_HELD_LEAVES) &&
-		   btree_can_hold_leaf(queue->scan);
-}
-
-static void
-hold_leaf(TidQueue *queue)
-{
-	HeldLeaf *leaf = btree_hold_leaf(queue->scan);
-
-	leaf->end = queue->tail;
-	if (queue->oldest_leaf)
-		queue->newest_leaf->next = leaf;
-	else
-		queue->oldest_leaf = leaf;
-	queue->newest_leaf = leaf;
-	queue->held_leaves++;
-}
-
-void
-tid_queue_release_leaf(TidQueue *queue)
-{
-	HeldLeaf *leaf = queue->oldest_leaf;
-
-	queue->oldest_leaf = leaf->next;
-	queue->held_leaves--;
-	held_leaf_release(leaf, queue->scan);
-}
-
-/* A deep copy of what the scan has just reported. */
-static IndexScanDesc
-copy_report(const TidQueue *queue)
-{
-	IndexScanDesc scan = queue->scan;
-	MemoryContext caller =
-		MemoryContextSwitchTo(GetMemoryChunkContext(queue->entries));
-
-	/* pgvector leaves its distances unset, and never asks for a recheck. */
-	int			  distances = queue->kind == INDEX_KIND_PGVECTOR ? 0 :
-																   scan->numberOfOrderBys;
-	IndexScanDesc copy =
-		palloc(sizeof(*copy) + distances * (sizeof(Datum) + sizeof(bool)));
-
-	*copy = *scan;
-	copy->xs_orderbyvals = (Datum *) (copy + 1);
-	copy->xs_orderbynulls = (bool *) (copy->xs_orderbyvals + distances);
-	for (int i = 0; i < distances; i++)
-	{
-		copy->xs_orderbyvals[i] = scan->xs_orderbyvals[i];
-		copy->xs_orderbynulls[i] = scan->xs_orderbynulls[i];
-	}
-	copy->xs_hitup = scan->xs_want_itup ? heap_copytuple(scan->xs_hitup) : NULL;
-	MemoryContextSwitchTo(caller);
-	return copy;
-}
-
-static void
-free_report(IndexScanDesc report)
-{
-	if (report == NULL)
-		return;
-	if (report->xs_hitup)
-		heap_freetuple(report->xs_hitup);
-	pfree(report);
+	return (uint64) queue->held.count < Min(allowed, MAX_HELD_LEAVES) &&
+		   queue->am->leaves->can_hold(queue->scan);
 }
 
 /* Adds the entry after those that can be copied.  Returns false at the end. */
@@ -226,13 +169,13 @@ tid_queue_step(TidQueue *queue)
 		return false;
 	Assert(queue->source != TIDS_PEEKED || queue->head == queue->tail);
 	if (queue->source == TIDS_FROM_LEAVES && queue->head < queue->tail)
-		hold_leaf(queue);
+		held_leaves_add(&queue->held, queue->tail);
 
 	/* Held and hinted leaves together may outnumber the consumer's by one. */
 	if (queue->leaf_hints)
 		tid = leaf_hints_step(queue->leaf_hints, queue->direction,
 							  (int64) queue->leaves_read + 2 -
-								  2 * (int64) queue->held_leaves);
+								  2 * (int64) queue->held.count);
 	else
 		tid = index_getnext_tid(scan, queue->direction);
 	if (tid == NULL)
@@ -248,10 +191,10 @@ tid_queue_step(TidQueue *queue)
 	if (queue->source == TIDS_PULLED)
 	{
 		queued_tid_set(tid_queue_at(queue, queue->tail), tid);
-		queue->reports[queue->tail & queue->mask] = copy_report(queue);
+		pulled_reports_push(queue->reports);
 	}
-	else if (queue->peek(scan, queue->direction, 0,
-						 tid_queue_at(queue, queue->tail), 1) != 1)
+	else if (queue->am->peek(scan, queue->direction, 0,
+							 tid_queue_at(queue, queue->tail), 1) != 1)
 		elog(ERROR, "index scan does not hold the entry that it returned");
 
 	if (queue->source == TIDS_PEEKED)
@@ -270,12 +213,11 @@ tid_queue_report(TidQueue *queue, const QueuedTid *entry)
 
 	if (queue->source == TIDS_PULLED)
 	{
-		free_report(queue->consumed_report);
-		queue->consumed_report = queue->reports[queue->head & queue->mask];
 		pgstat_count_index_tuples(scan->indexRelation, 1);
-		return queue->consumed_report;
+		return pulled_reports_pop(queue->reports);
 	}
 
+	Assert(queue->source == TIDS_PEEKED);
 	if ((!queue->scan_is_on_head &&
 		 index_getnext_tid(scan, queue->direction) == NULL) ||
 		ItemPointerGetBlockNumber(&scan->xs_heaptid) != entry->block ||
@@ -294,20 +236,14 @@ tid_queue_mark_dead(TidQueue *queue, const QueuedTid *entry)
 		return;
 	if (queue->source == TIDS_PEEKED)
 		queue->scan->kill_prior_tuple = true;
-	else if (queue->oldest_leaf)
-		held_leaf_mark_dead(queue->oldest_leaf, entry);
 	else
-		btree_mark_dead(queue->scan, entry->item);
+		held_leaves_mark_dead(&queue->held, entry);
 }
 
 void
 tid_queue_release_pins(TidQueue *queue)
 {
-	if (!RelationNeedsWAL(queue->scan->indexRelation))
-	{
-		for (HeldLeaf *leaf = queue->oldest_leaf; leaf; leaf = leaf->next)
-			held_leaf_unpin(leaf, queue->scan);
-	}
+	held_leaves_release_pins(&queue->held);
 	if (queue->leaf_hints)
 		leaf_hints_release_pins(queue->leaf_hints);
 }
@@ -316,10 +252,10 @@ tid_queue_release_pins(TidQueue *queue)
 void
 tid_queue_clear(TidQueue *queue)
 {
-	while (queue->oldest_leaf)
-		tid_queue_release_leaf(queue);
-	while (queue->reports && queue->head < queue->tail)
-		free_report(queue->reports[queue->head++ & queue->mask]);
+	while (queue->held.count > 0)
+		held_leaves_release_oldest(&queue->held);
+	if (queue->reports)
+		pulled_reports_clear(queue->reports);
 	queue->head = queue->tail;
 	queue->ended = false;
 	queue->scan_is_on_head = false;

@@ -8,11 +8,11 @@
 #include "access/relscan.h"
 #include "pgstat.h"
 
-#include "am/btree_scan.h"
-#include "am/peek.h"
-#include "am/index_kind.h"
 #include "am/btree_leaf_hints.h"
+#include "am/index_am.h"
 #include "am/map_cache.h"
+#include "scan/held_leaves.h"
+#include "scan/pulled_reports.h"
 
 typedef enum TidSource
 {
@@ -24,16 +24,16 @@ typedef enum TidSource
 
 typedef struct TidQueue
 {
-	IndexScanDesc scan;
-	ScanDirection direction;
-	IndexKind	  kind;
-	TidSource	  source;
+	IndexScanDesc  scan;
+	ScanDirection  direction;
+	const IndexAm *am;
+	TidSource	   source;
 
-	/* A ring.  Positions only ever grow. */
+	/* A ring, whose size is a power of two.  Positions only ever grow. */
 	QueuedTid *entries;
 	uint32	   mask;
-	uint64	   head;
-	uint64	   tail;
+	uint64	   head;  /* the next entry to be consumed */
+	uint64	   tail;  /* the next to be added */
 	uint64	   start; /* where this scan began */
 	bool	   ended; /* a B-tree would start over if asked again */
 
@@ -42,30 +42,25 @@ typedef struct TidQueue
 	LeafHints	  *leaf_hints; /* B-tree only */
 
 	/* TIDS_FROM_LEAVES */
-	char	 *tuples; /* of the leaf that the scan is on */
-	HeldLeaf *oldest_leaf;
-	HeldLeaf *newest_leaf;
-	int		  held_leaves;
-	uint64	  leaves_read;
+	char	  *tuples; /* of the leaf that the scan is on */
+	HeldLeaves held;
+	uint64	   leaves_read;
 
-	/* TIDS_PULLED: what else the scan reported with each entry */
-	IndexScanDesc *reports;
-	IndexScanDesc  consumed_report;
+	/* TIDS_PULLED */
+	PulledReports *reports;
 
 	/* TIDS_PEEKED */
-	PeekFunction peek;
-	bool		 scan_is_on_head;
+	bool scan_is_on_head; /* it has already returned the entry at the head */
 } TidQueue;
 
-extern void tid_queue_init(TidQueue *queue, IndexScanDesc scan, IndexKind kind,
-						   TidSource source, VisibilityMap *map,
-						   Counters *counters);
+extern void tid_queue_init(TidQueue *queue, IndexScanDesc scan,
+						   const IndexAm *am, TidSource source,
+						   VisibilityMap *map, Counters *counters);
 extern void tid_queue_take_over(TidQueue *queue, ScanDirection direction);
 extern int	tid_queue_copy(TidQueue *queue, int count);
 extern bool tid_queue_may_step_early(const TidQueue *queue);
 extern bool tid_queue_step(TidQueue *queue);
 extern IndexScanDesc tid_queue_report(TidQueue *queue, const QueuedTid *entry);
-extern void			 tid_queue_release_leaf(TidQueue *queue);
 extern void tid_queue_mark_dead(TidQueue *queue, const QueuedTid *entry);
 extern void tid_queue_release_pins(TidQueue *queue);
 extern void tid_queue_clear(TidQueue *queue);
@@ -88,12 +83,12 @@ tid_queue_pop(TidQueue *queue, bool index_only, IndexScanDesc *report)
 	Assert(queue->head < queue->tail);
 	if (queue->source == TIDS_FROM_LEAVES)
 	{
-		if (unlikely(queue->oldest_leaf &&
-					 queue->oldest_leaf->end == queue->head))
-			tid_queue_release_leaf(queue);
+		if (unlikely(queue->held.oldest &&
+					 queue->held.oldest->end == queue->head))
+			held_leaves_release_oldest(&queue->held);
 		if (index_only)
 		{
-			char *tuples = queue->oldest_leaf ? queue->oldest_leaf->tuples :
+			char *tuples = queue->held.oldest ? queue->held.oldest->tuples :
 												queue->tuples;
 
 			queue->scan->xs_itup = (IndexTuple) (tuples + entry->tuple_offset);

@@ -1,0 +1,98 @@
+/*
+ * index_am.c
+ *	  The table of index access methods that look-ahead knows.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_am_d.h"
+#include "fmgr.h"
+#include "utils/rel.h"
+
+#include "am/btree_scan.h"
+#include "am/gist_scan.h"
+#include "am/hash_scan.h"
+#include "am/index_am.h"
+
+static const IndexAm btree_am = {
+	.can_go_backward = true,
+	.can_mark_position = true,
+	.has_btree_strategies = true,
+	.never_rechecks = true,
+	.takes_predicate_locks = true,
+	.peek = btree_peek,
+	.leaves = &btree_leaf_ops,
+};
+
+static const IndexAm hash_am = {
+	.can_go_backward = true,
+	.takes_predicate_locks = true,
+	.peek = hash_peek,
+};
+
+static const IndexAm gist_am = {
+	.reports_distances = true,
+	.takes_predicate_locks = true,
+	.peek = gist_peek,
+};
+
+static const IndexAm spgist_am = {
+	.reports_distances = true,
+};
+
+static const IndexAm ivfflat_am = {
+	.reports_distances = false,
+};
+
+static const IndexAm hnsw_am = {
+	.reports_distances = false,
+};
+
+/*
+ * pgvector's methods have no fixed OIDs, and other extensions use the same
+ * names.  The library and symbol of the handler identify the code itself.
+ */
+static const IndexAm *
+pgvector_am_of(Relation index)
+{
+	const IndexAm *am = NULL;
+	const char	  *separator;
+	char		  *library;
+	char		  *symbol;
+
+	fmgr_symbol(index->rd_amhandler, &library, &symbol);
+	if (library == NULL)
+		return NULL;
+
+	separator = last_dir_separator(library);
+	if (strcmp(separator ? separator + 1 : library, "vector") == 0)
+	{
+		if (strcmp(symbol, "ivfflathandler") == 0)
+			am = &ivfflat_am;
+		else if (strcmp(symbol, "hnswhandler") == 0)
+			am = &hnsw_am;
+	}
+	pfree(library);
+	pfree(symbol);
+	return am;
+}
+
+const IndexAm *
+index_am_of(Relation index)
+{
+	switch (index->rd_rel->relam)
+	{
+		case BTREE_AM_OID:
+			return &btree_am;
+		case HASH_AM_OID:
+			return &hash_am;
+		case GIST_AM_OID:
+			return &gist_am;
+		case SPGIST_AM_OID:
+			return &spgist_am;
+		case GIN_AM_OID:
+		case BRIN_AM_OID:
+			return NULL;
+		default:
+			return pgvector_am_of(index);
+	}
+}
