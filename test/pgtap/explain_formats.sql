@@ -1,12 +1,12 @@
 -- EXPLAIN keeps all that it shows for stock's scans, in every format.
 \ir ../lib/PrefetchScan/pgtap.sql
 
-CREATE TABLE "Odd Shapes" AS
+CREATE TABLE "Odd Shapes" WITH (autovacuum_enabled = off) AS
 	SELECT id, point(k % 80, k / 80) AS p, polygon(5, circle(point(k % 80, k / 80), 2)) AS outline
 	FROM items WHERE id < 1000;
 CREATE INDEX "Odd Points" ON "Odd Shapes" USING gist (p);
 CREATE INDEX ON "Odd Shapes" USING gist (outline);
-VACUUM ANALYZE "Odd Shapes";
+ANALYZE "Odd Shapes";
 SET enable_hashjoin = off;
 SET enable_mergejoin = off;
 SET enable_memoize = off;

@@ -78,7 +78,7 @@ step skip_locked
 	WITH r AS (SELECT * FROM t ORDER BY k LIMIT 800 FOR UPDATE SKIP LOCKED)
 	SELECT count(*), max(k), md5(string_agg(r::text, '')) FROM r;
 }
-step report { SELECT lookahead_scans > 0 AS looked_ahead FROM prefetch_scan_stats; }
+step report { SELECT blocks_requested > 0 AS looked_ahead FROM prefetch_scan_stats; }
 
 permutation stock change update commit report
 permutation ahead change update commit report

@@ -56,19 +56,19 @@ SELECT edit_through('NO SCROLL CURSOR FOR SELECT k, (SELECT pad FROM items WHERE
 CREATE FUNCTION rest_of(cursor text) RETURNS text[] LANGUAGE sql
 RETURN (run_script(ARRAY['FETCH ALL ' || cursor], 'forced')).output;
 SET prefetch_scan.debug_force_lookahead = on;
-SELECT lookahead_scans AS before FROM prefetch_scan_stats \gset
+SELECT lookahead_scans AS before, blocks_requested AS requested FROM prefetch_scan_stats \gset
 BEGIN;
 DECLARE onward NO SCROLL CURSOR WITH HOLD FOR SELECT * FROM items ORDER BY k;
 DECLARE scrolling SCROLL CURSOR WITH HOLD FOR SELECT * FROM items ORDER BY k;
 MOVE 500 onward;
 MOVE 500 scrolling;
 COMMIT;
-SELECT lookahead_scans - :before >= 2 AS both_looked_ahead FROM prefetch_scan_stats;
+SELECT lookahead_scans - :before >= 2 AND blocks_requested > :requested AS both_looked_ahead FROM prefetch_scan_stats;
 SELECT rest_of('onward') = output, rest_of('scrolling') = output, cardinality(output)
 FROM run_script('{SELECT * FROM items ORDER BY k OFFSET 500}', 'stock');
 
 -- A cursor survives the rollback of a savepoint in which it looked ahead.
-SELECT lookahead_scans AS before FROM prefetch_scan_stats \gset
+SELECT lookahead_scans AS before, blocks_requested AS requested FROM prefetch_scan_stats \gset
 BEGIN;
 DECLARE c NO SCROLL CURSOR FOR SELECT * FROM items ORDER BY k;
 SAVEPOINT s;
@@ -76,4 +76,4 @@ MOVE 500 c;
 ROLLBACK TO s;
 SELECT rest_of('c') = output FROM run_script('{SELECT * FROM items ORDER BY k OFFSET 500}', 'stock');
 COMMIT;
-SELECT lookahead_scans - :before AS looked_ahead FROM prefetch_scan_stats;
+SELECT lookahead_scans - :before AS scans, blocks_requested > :requested AS looked_ahead FROM prefetch_scan_stats;

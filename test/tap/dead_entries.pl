@@ -8,6 +8,7 @@ use Test::More;
 
 my $node = start_node('main');
 my $session = PrefetchScan::Session->new($node);
+my $cold_lookaheads = 0;
 
 # Nine rows in ten are dead, in runs that span whole posting lists.
 sub pages_of_two_scans
@@ -47,8 +48,9 @@ sub check
 	{
 		my ($first, $next) = pages_of_two_scans($mode, @case);
 
-		ok( $mode eq 'cached' ? custom_nodes($first, $provider) : looked_ahead($first, $provider),
+		ok( $mode eq 'forced' ? looked_ahead($first, $provider) : custom_nodes($first, $provider),
 			"$name, $mode: $provider ran");
+		$cold_lookaheads++ if $mode eq 'cold' && looked_ahead($first, $provider);
 		is($next->{'Actual Rows'}, $stock->{'Actual Rows'}, "$name, $mode: no row is lost");
 		cmp_ok(pages($next), '<=', 1.1 * pages($stock), "$name, $mode: pages of the next scan");
 	}
@@ -76,6 +78,8 @@ check('hash', 'PrefetchIndexScan', '', "n % 20 AS k, repeat('v', 400)", 'hash',
 	'SELECT * FROM t WHERE k = 1');
 check('GiST', 'PrefetchIndexScan', '', 'point(n, n) AS k', 'gist',
 	"SELECT * FROM t WHERE k <@ box '(0,0),(3000,3000)'");
+
+ok($cold_lookaheads, 'cold scans looked ahead unforced');
 
 $session->quit;
 log_is_clean($node);

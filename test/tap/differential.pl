@@ -81,7 +81,7 @@ sub run_sections
 sub extension_run
 {
 	my ($case, $n) = @_;
-	my $count = 'SELECT test.lookahead_scans()';
+	my $count = 'SELECT test.blocks_requested()';
 
 	return "\\echo \@\@ $n prepare", @{ $case->{prepare} }, mode_sql($case->{mode}),
 	  "\\echo \@\@ $n before", $count,

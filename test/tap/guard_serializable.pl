@@ -86,6 +86,7 @@ sub write_skew
 	my $messages;
 
 	$writer->query('TRUNCATE t; INSERT INTO t (k) SELECT generate_series(0, 3999); VACUUM (FREEZE) t');
+	$writer->query('DELETE FROM t WHERE k = 5');    # leaves another page to request
 	set_mode($reader, $mode);
 	my $scans = lookahead_scans_during(
 		$reader,

@@ -59,11 +59,11 @@ sub check_cursor
 	return;
 }
 
-sub looked_ahead_when_forced
+sub is_index_only
 {
 	my ($query) = @_;
 	set_mode($reader, 'forced');
-	return looked_ahead(explain_analyze($reader, $query), 'PrefetchIndexOnlyScan');
+	return scalar custom_nodes(explain_analyze($reader, $query), 'PrefetchIndexOnlyScan');
 }
 
 for my $persistence ('', 'UNLOGGED')
@@ -77,7 +77,7 @@ for my $persistence ('', 'UNLOGGED')
 		create_table($persistence);
 		my $query = "SELECT k FROM t WHERE k <= 600 ORDER BY k $order";
 		my $block = block_of(302);
-		ok(looked_ahead_when_forced($query), "$case: the plan is index-only");
+		ok(is_index_only($query), "$case: the plan is index-only");
 
 		# Any scan after the DELETE would mark the entry, and ours would skip it.
 		my $expected = $writer->query("SELECT k FROM ($query OFFSET 1) rest WHERE k <> 302");

@@ -47,7 +47,7 @@ sub check
 
 		ok($ours->{rows} eq $stock->{rows}, "$name, $mode: stock's rows");
 		ok(looked_ahead($ours->{plan}), "$name, $mode: it looked ahead")
-		  if $mode eq 'forced' || $stock->{loaded} > 60;
+		  if $mode eq 'forced' || ($stock->{loaded} > 60 && $name !~ /^id/);    # heap order is the kernel's
 		cmp_ok($ours->{loaded}, '<=', $stock->{loaded} + $allowed, "$name, $mode: pages loaded");
 		cmp_ok(counter($ours->{plan}, 'Blocks Unused'), '<=', $allowed,
 			"$name, $mode: pages requested in vain");

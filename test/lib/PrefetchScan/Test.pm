@@ -24,7 +24,7 @@ use Test::More;
 our @EXPORT = qw(
   start_node has_extension io_methods set_mode mode_sql evict
   explain_analyze plan_nodes custom_nodes looked_ahead counter
-  lookahead_scans_during log_is_clean
+  blocks_requested_during lookahead_scans_during log_is_clean
 );
 
 our $helpers_sql = slurp_file(dirname(__FILE__) . '/helpers.sql');
@@ -130,27 +130,49 @@ sub custom_nodes
 	  plan_nodes($plan);
 }
 
-sub looked_ahead
+# The nodes that report on look-ahead: ours and, from 18 on, some of stock's.
+# A kind is a provider, or a node type such as "Bitmap Heap Scan".
+sub reporting_nodes
 {
 	my ($plan, $kind) = @_;
-	return any { $_->{'Look-Ahead'} } custom_nodes($plan, $kind);
+	return grep {
+		exists $_->{'Look-Ahead'}
+		  && (!defined $kind || ($_->{'Custom Plan Provider'} // $_->{'Node Type'}) =~ /^$kind$/)
+	} plan_nodes($plan);
 }
 
-# The sum of an EXPLAIN property over the extension's nodes.
+# The sum of an EXPLAIN property over those nodes.
 sub counter
 {
 	my ($plan, $property, $kind) = @_;
-	return sum0 map { $_->{$property} // 0 } custom_nodes($plan, $kind);
+	return sum0 map { $_->{$property} // 0 } reporting_nodes($plan, $kind);
 }
 
-# How many scans looked ahead while the code ran.  This reaches where EXPLAIN
-# cannot, such as cursors, but counts a scan only once it has ended.
+# A forced scan always claims look-ahead, so only requested blocks count.
+sub looked_ahead
+{
+	my ($plan, $kind) = @_;
+	return any { counter($plan, $_, $kind) > 0 } 'Blocks Requested', 'Index Blocks Requested';
+}
+
+# How many blocks were requested while the code ran.  This reaches where EXPLAIN
+# cannot, such as cursors, but counts a scan's blocks only once it has ended.
+sub blocks_requested_during
+{
+	my ($session, $code) = @_;
+	my $before = $session->query('SELECT test.blocks_requested()');
+
+	$code->();
+	return $session->query("SELECT test.blocks_requested() - $before");
+}
+
+# How many scans looked ahead while the code ran; 0 if no block was requested.
 sub lookahead_scans_during
 {
 	my ($session, $code) = @_;
 	my $before = $session->query('SELECT test.lookahead_scans()');
 
-	$code->();
+	return 0 unless blocks_requested_during($session, $code);
 	return $session->query("SELECT test.lookahead_scans() - $before");
 }
 

@@ -48,16 +48,20 @@ LANGUAGE sql AS $$
 							jsonb_build_object('name', provider))
 $$;
 
--- The sum of an EXPLAIN property over those nodes.
-CREATE FUNCTION counter(plan jsonb, property text, provider text DEFAULT 'Prefetch') RETURNS bigint
-LANGUAGE sql
-RETURN (SELECT sum((node ->> property)::numeric) FROM our_nodes(plan, provider) node);
+-- The sum of an EXPLAIN property over the nodes that report on look-ahead: ours
+-- and, from 18 on, some of stock's.  "kind" is the start of a provider's name,
+-- or a node type such as "Bitmap Heap Scan".
+CREATE FUNCTION counter(plan jsonb, property text, kind text DEFAULT '') RETURNS bigint
+LANGUAGE sql AS $$
+	SELECT sum((node ->> property)::numeric)
+	FROM jsonb_path_query(plan, 'strict $.** ? (exists(@."Look-Ahead"))') node
+	WHERE starts_with(coalesce(node ->> 'Custom Plan Provider', node ->> 'Node Type'), kind)
+$$;
 
--- A forced scan always claims look-ahead, so this asks for work done as well.
+-- A forced scan always claims look-ahead, so only requested blocks count.
 CREATE FUNCTION looked_ahead(node jsonb) RETURNS boolean
 LANGUAGE sql
-RETURN node @@ '$."Look-Ahead" == true && ($."Blocks Requested" > 0 ||
-				$."Index Blocks Requested" > 0 || $."Visibility Map Checks" > 0)';
+RETURN node @@ '$."Look-Ahead" == true && ($."Blocks Requested" > 0 || $."Index Blocks Requested" > 0)';
 
 CREATE FUNCTION describe_nodes(plan jsonb) RETURNS text
 LANGUAGE sql AS $$
@@ -107,10 +111,10 @@ BEGIN
 END $$;
 
 -- Runs statements, undoes them, and returns their rows or else their row counts.
-CREATE FUNCTION run_script(statements text[], mode text, OUT output text[], OUT lookahead_scans bigint)
+CREATE FUNCTION run_script(statements text[], mode text, OUT output text[], OUT blocks_requested bigint)
 LANGUAGE plpgsql SET prefetch_scan.enabled = off SET prefetch_scan.debug_force_lookahead = off AS $$
 DECLARE
-	before bigint := (SELECT stats.lookahead_scans FROM prefetch_scan_stats stats);
+	before bigint := (SELECT stats.blocks_requested FROM prefetch_scan_stats stats);
 	statement text;
 	item record;
 	affected bigint;
@@ -129,7 +133,7 @@ BEGIN
 	END LOOP;
 	RAISE transaction_rollback;
 EXCEPTION WHEN transaction_rollback THEN
-	SELECT stats.lookahead_scans - before INTO lookahead_scans FROM prefetch_scan_stats stats;
+	SELECT stats.blocks_requested - before INTO blocks_requested FROM prefetch_scan_stats stats;
 END $$;
 
 -- Like compare(), for cursors and writes.  A cursor counts once it is closed.
@@ -149,7 +153,7 @@ BEGIN
 		END IF;
 	END LOOP;
 	RETURN format('%s lines, as on stock; %s', cardinality(stock.output),
-				  CASE WHEN ours.lookahead_scans > 0 THEN 'looked ahead' ELSE 'DID NOT look ahead' END);
+				  CASE WHEN ours.blocks_requested > 0 THEN 'looked ahead' ELSE 'DID NOT look ahead' END);
 END $$;
 
 -- "id" is in heap order and "k" is scattered.  A tenth of the rows are then

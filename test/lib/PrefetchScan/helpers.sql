@@ -65,3 +65,9 @@ LANGUAGE plpgsql AS $$
 BEGIN
 	RETURN (SELECT lookahead_scans FROM prefetch_scan_stats);
 END $$;
+
+CREATE FUNCTION test.blocks_requested() RETURNS bigint
+LANGUAGE plpgsql AS $$
+BEGIN
+	RETURN (SELECT blocks_requested FROM prefetch_scan_stats);
+END $$;
