@@ -12,6 +12,8 @@ unset MAKEFLAGS MAKELEVEL MFLAGS
 
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 build=$root/.build
+# For what is slow to make and is the same for every clone.
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/prefetch_scan
 
 note() {
 	echo "== $*" >&2
@@ -51,4 +53,32 @@ private_apt() {
 	shift
 	mkdir -p "$state/lists/partial"
 	quietly apt-get -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state" "$@"
+}
+
+# Prints the address of the Debian mirror that this machine's apt uses.
+debian_mirror() {
+	# shellcheck disable=SC2016 # a field of apt's
+	apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p | grep . ||
+		die "apt knows no Debian mirror; this needs Debian, after apt-get update"
+}
+
+# debian_suite MAJOR: the release of Debian in which we run that PostgreSQL.
+debian_suite() {
+	case $1 in
+	17) echo trixie ;;
+	18 | 19) echo forky ;;
+	*) die "the version of PostgreSQL must be 17, 18 or 19, not \"$1\"" ;;
+	esac
+}
+
+# bootstrap_debian SUITE TARGET OPTION...: mmdebstrap, with no manuals.
+bootstrap_debian() {
+	local mirror
+	((EUID == 0)) || die "making a Debian root needs root"
+	command -v mmdebstrap >/dev/null || die "install mmdebstrap, which is needed to make a Debian root"
+	mirror=$(debian_mirror)
+	# A mirror may lag, so its age is not checked; its signatures are.
+	quietly mmdebstrap --variant=apt --dpkgopt=force-unsafe-io \
+		--dpkgopt='path-exclude=/usr/share/man/*' "${@:3}" \
+		"$1" "$2" "deb [check-valid-until=no] $mirror $1 main"
 }
