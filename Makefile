@@ -22,8 +22,8 @@ PROVE_TESTS = test/tap/*.pl
 
 PG_CONFIG ?= pg_config
 SERVER_VERSION := $(shell $(PG_CONFIG) --version)
-ifeq (,$(filter 17% 18%,$(word 2,$(SERVER_VERSION))))
-$(error prefetch_scan needs PostgreSQL 17 or 18, but $(PG_CONFIG) \
+ifeq (,$(filter 17% 18% 19%,$(word 2,$(SERVER_VERSION))))
+$(error prefetch_scan needs PostgreSQL 17, 18 or 19, but $(PG_CONFIG) \
 	$(if $(SERVER_VERSION),belongs to $(SERVER_VERSION),did not run). \
 	Name another with "make PG_CONFIG=/path/to/pg_config")
 endif

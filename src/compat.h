@@ -1,22 +1,132 @@
 /*
  * compat.h
- *	  The differences between PostgreSQL 17 and 18.
+ *	  The differences between PostgreSQL 17, 18 and 19.
  */
 #ifndef PREFETCH_SCAN_COMPAT_H
 #define PREFETCH_SCAN_COMPAT_H
 
 #include "access/genam.h"
+#include "access/heapam.h"
 #include "commands/explain.h"
 #include "executor/execPartition.h"
 #include "executor/executor.h"
+#include "executor/instrument.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
+#include "storage/dsm_registry.h"
+#include "tcop/tcopprot.h"
 #include "utils/rel.h"
 
 #ifndef USE_FLOAT8_BYVAL
 #error "prefetch_scan needs a 64-bit build of PostgreSQL"
 #endif
 
+/* What changed in 19. */
+#if PG_VERSION_NUM >= 190000
+
+#define PLANNER_PARAMETERS \
+	Query *query, const char *text, int cursor_options, \
+		ParamListInfo parameters, ExplainState *es
+#define PLANNER_ARGUMENTS query, text, cursor_options, parameters, es
+#define plan_statement(query, text, cursor_options) \
+	pg_plan_query(query, text, cursor_options, NULL, NULL)
+
+#define make_node_instrumentation(options) InstrAllocNode(options, false)
+#define buffer_state(descriptor) pg_atomic_read_u64(&(descriptor)->state)
+
+#define SEGMENT_INITIALIZER_PARAMETERS void *address, void *argument
+#define get_named_segment(name, size, initialize, found) \
+	GetNamedDSMSegment(name, size, initialize, found, NULL)
+
+#define begin_index_scan(...) index_beginscan(__VA_ARGS__, SO_NONE)
+#define begin_parallel_index_scan(...) \
+	index_beginscan_parallel(__VA_ARGS__, SO_NONE)
+#define parallel_index_scan_size index_parallelscan_estimate
+#define init_parallel_index_scan index_parallelscan_initialize
+
+/* Lets pruning mark pages all-visible if the statement does not write to them. */
+static inline void
+describe_heap_use(IndexScanDesc scan, ScanState *node)
+{
+	if (ScanRelIsReadOnly(node))
+		scan->xs_heapfetch->flags |= SO_HINT_REL_READ_ONLY;
+}
+
+/*
+ * Call after putting a newly pinned page into xs_cbuf.  heapam trusts xs_blk to
+ * name that page, and would otherwise look for a row on the wrong one.
+ */
+static inline void
+enter_heap_page(IndexScanDesc scan, BlockNumber block)
+{
+	IndexFetchHeapData *fetch = (IndexFetchHeapData *) scan->xs_heapfetch;
+
+	fetch->xs_blk = block;
+	heap_page_prune_opt(scan->heapRelation, fetch->xs_cbuf, &fetch->xs_vmbuffer,
+						fetch->xs_base.flags & SO_HINT_REL_READ_ONLY);
+}
+
+/* Unpins xs_cbuf, which table_index_fetch_reset() and a rescan do not. */
+static inline void
+leave_heap_page(IndexScanDesc scan)
+{
+	IndexFetchHeapData *fetch = (IndexFetchHeapData *) scan->xs_heapfetch;
+
+	if (BufferIsValid(fetch->xs_cbuf))
+		ReleaseBuffer(fetch->xs_cbuf);
+	fetch->xs_cbuf = InvalidBuffer;
+	fetch->xs_blk = InvalidBlockNumber;
+}
+
+#else
+
+#define PLANNER_PARAMETERS \
+	Query *query, const char *text, int cursor_options, ParamListInfo parameters
+#define PLANNER_ARGUMENTS query, text, cursor_options, parameters
+#define plan_statement(query, text, cursor_options) \
+	pg_plan_query(query, text, cursor_options, NULL)
+
+typedef Instrumentation NodeInstrumentation;
+
+#define make_node_instrumentation(options) InstrAlloc(1, options, false)
+#define buffer_state(descriptor) pg_atomic_read_u32(&(descriptor)->state)
+
+#define SEGMENT_INITIALIZER_PARAMETERS void *address
+#define get_named_segment GetNamedDSMSegment
+
+#define describe_heap_use(scan, node) ((void) 0)
+#define enter_heap_page(scan, block) \
+	heap_page_prune_opt( \
+		(scan)->heapRelation, \
+		((IndexFetchHeapData *) (scan)->xs_heapfetch)->xs_cbuf)
+
+static inline void
+leave_heap_page(IndexScanDesc scan)
+{
+	Buffer *pin = &((IndexFetchHeapData *) scan->xs_heapfetch)->xs_cbuf;
+
+	if (BufferIsValid(*pin))
+		ReleaseBuffer(*pin);
+	*pin = InvalidBuffer;
+}
+
+#endif
+
+/* What only 18 has. */
+#if PG_VERSION_NUM / 10000 == 18
+
+#define begin_index_scan index_beginscan
+#define begin_parallel_index_scan index_beginscan_parallel
+#define parallel_index_scan_size(index, keys, orderings, snapshot) \
+	index_parallelscan_estimate(index, keys, orderings, snapshot, false, true, \
+								0)
+#define init_parallel_index_scan(heap, index, snapshot, target) \
+	index_parallelscan_initialize(heap, index, snapshot, false, true, 0, NULL, \
+								  target)
+
+#endif
+
+/* What changed in 18. */
 #if PG_VERSION_NUM >= 180000
 
 #include "commands/explain_format.h"
@@ -39,14 +149,6 @@
 	ExecFindMatchingSubPlans(pruning, false, NULL)
 
 #define COUNTS_INDEX_SEARCHES true
-#define begin_index_scan index_beginscan
-#define begin_parallel_index_scan index_beginscan_parallel
-#define parallel_index_scan_size(index, keys, orderings, snapshot) \
-	index_parallelscan_estimate(index, keys, orderings, snapshot, false, true, \
-								0)
-#define init_parallel_index_scan(heap, index, snapshot, target) \
-	index_parallelscan_initialize(heap, index, snapshot, false, true, 0, NULL, \
-								  target)
 
 #define spare_pins() ((int) GetAdditionalPinLimit())
 #define count_buffer_hit_in_pg_stat_io() \

@@ -154,8 +154,7 @@ plan_and_execute(const TrialQuery *query, Trial *trial)
 	QueryDesc	 *execution;
 
 	INSTR_TIME_SET_CURRENT(start);
-	plan = pg_plan_query(scratch_tree, query->text, CURSOR_OPT_PARALLEL_OK,
-						 NULL);
+	plan = plan_statement(scratch_tree, query->text, CURSOR_OPT_PARALLEL_OK);
 	execution = CreateQueryDesc(plan, query->text, GetActiveSnapshot(),
 								InvalidSnapshot, receiver, NULL, NULL, 0);
 	ExecutorStart(execution, 0);

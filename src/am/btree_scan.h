@@ -7,6 +7,7 @@
 
 #include "access/genam.h"
 #include "access/skey.h"
+#include "access/xlogdefs.h"
 
 #include "am/index_am.h"
 

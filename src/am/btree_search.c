@@ -9,6 +9,7 @@
 
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "am/btree_search.h"
 

@@ -226,13 +226,11 @@ rewrite_statement(PlannedStmt *statement)
 }
 
 static PlannedStmt *
-plan_query(Query *query, const char *text, int cursor_options,
-		   ParamListInfo parameters)
+plan_query(PLANNER_PARAMETERS)
 {
-	PlannedStmt *statement =
-		previous_planner_hook ?
-			previous_planner_hook(query, text, cursor_options, parameters) :
-			standard_planner(query, text, cursor_options, parameters);
+	PlannedStmt *statement = previous_planner_hook ?
+								 previous_planner_hook(PLANNER_ARGUMENTS) :
+								 standard_planner(PLANNER_ARGUMENTS);
 
 	if (is_switched_on())
 		rewrite_statement(statement);

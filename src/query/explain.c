@@ -65,7 +65,8 @@ void
 explain_index_plan(PlanState *node, const IndexPlan *plan,
 				   const Counters *counters, List *ancestors, ExplainState *es)
 {
-	const Instrumentation *instrument = es->analyze ? node->instrument : NULL;
+	const NodeInstrumentation *instrument = es->analyze ? node->instrument :
+														  NULL;
 
 	show_index(plan, es);
 	show_clauses("Index Cond", plan->index_only ? plan->keys : plan->recheck,

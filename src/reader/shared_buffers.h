@@ -92,7 +92,7 @@ shared_buffers_pin_loaded(Buffer buffer, Relation relation, BlockNumber block)
 static inline bool
 shared_buffers_pin_hit(Buffer buffer, Relation relation, BlockNumber block)
 {
-	uint32 state = pg_atomic_read_u32(&GetBufferDescriptor(buffer - 1)->state);
+	uint64 state = buffer_state(GetBufferDescriptor(buffer - 1));
 
 	if (BUF_STATE_GET_USAGECOUNT(state) < BM_MAX_USAGE_COUNT ||
 		!ReadRecentBuffer(relation->rd_locator, MAIN_FORKNUM, block, buffer))

@@ -468,7 +468,8 @@ join_keys_above(PlanState *input, CustomScan *plan)
 	state->resultopsset = true;
 	state->ps_ResultTupleDesc = ExecGetResultType(input);
 	if (state->state->es_instrument)
-		state->instrument = InstrAlloc(1, state->state->es_instrument, false);
+		state->instrument =
+			make_node_instrumentation(state->state->es_instrument);
 	ExecSetExecProcNode(state, exec_under_join);
 	begin_watching((JoinKeysNode *) state, input, 0);
 	return state;

@@ -82,13 +82,11 @@ void
 heap_fetch_turn_page(HeapFetch *fetch, const QueuedTid *entry)
 {
 	warm_cpu_cache(fetch->queue);
-	if (*fetch->pin != InvalidBuffer)
-		ReleaseBuffer(*fetch->pin);
-	*fetch->pin = InvalidBuffer;
+	leave_heap_page(fetch->queue->scan);
 	*fetch->pin = block_reader_read(fetch->reader, entry->block, entry->hint);
 	fetch->block = entry->block;
 	fetch->settled_until = 0;
-	heap_page_prune_opt(fetch->queue->scan->heapRelation, *fetch->pin);
+	enter_heap_page(fetch->queue->scan, entry->block);
 }
 
 /*

@@ -166,6 +166,7 @@ open_index_scan(ScanNode *node, ParallelIndexScanDesc shared)
 										state->ps.state->es_snapshot,
 										&node->searches, node->key_count,
 										node->ordering_count);
+	describe_heap_use(source->scan, state);
 	source->scan->xs_want_itup = node->plan.index_only;
 	source->instrument = state->ps.instrument;
 	row_source_init(source);

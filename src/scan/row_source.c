@@ -17,6 +17,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "scan/row_source.h"
 
 /* Entries after which a cached scan repays setting the queue up. */
@@ -192,7 +193,7 @@ row_source_advance(RowSource *source, ScanDirection direction, bool *ended)
 	if (*ended)
 	{
 		/* Like stock, hold nothing now, and let a cursor turn back from here. */
-		table_index_fetch_reset(source->scan->xs_heapfetch);
+		leave_heap_page(source->scan);
 		leave_queue(source, LONG_SCAN);
 	}
 	else if (!source->counted && (source->policy.mode == READ_FORCED ||

@@ -24,7 +24,7 @@ typedef struct RowSource
 	const IndexAm		 *am;
 	TidSource			  tids;
 	TupleTableSlot		 *heap_slot;
-	Instrumentation		 *instrument;
+	NodeInstrumentation	 *instrument;
 	Counters			 *counters;
 	const RowSourceOwner *methods;
 	void				 *owner;

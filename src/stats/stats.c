@@ -18,6 +18,7 @@
 #include "storage/procnumber.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "stats/stats.h"
 
 #define STRIPES 16
@@ -58,7 +59,7 @@ PG_FUNCTION_INFO_V1(prefetch_scan_stats_reset);
 static int segment_databases;
 
 static void
-initialize_segment(void *address)
+initialize_segment(SEGMENT_INITIALIZER_PARAMETERS)
 {
 	DatabaseStats *entries = address;
 	TimestampTz	   now = GetCurrentTimestamp();
@@ -90,9 +91,9 @@ find_entry(void)
 
 		snprintf(name, sizeof(name), "prefetch_scan stats %d",
 				 segment_databases);
-		entries = GetNamedDSMSegment(name,
-									 segment_databases * sizeof(DatabaseStats),
-									 initialize_segment, &found);
+		entries = get_named_segment(name,
+									segment_databases * sizeof(DatabaseStats),
+									initialize_segment, &found);
 		for (int i = 0; i < segment_databases; i++)
 		{
 			uint32 owner = pg_atomic_read_u32(&entries[i].database);
