@@ -55,6 +55,13 @@ for my $patch (@patches)
 	my %header = read_header($patch);
 	my @apply = ('patch', '--silent', '--force', '--strip=1', "--input=$patch");
 
+	if (system(@apply, '--dry-run') != 0)
+	{
+		printf "%-7s %s\n", 'STALE', basename($patch, '.patch');
+		$missed++;
+		next;
+	}
+
 	run(@apply);
 	local $ENV{TESTS} = $header{Test};
 	my $output = qx(scripts/test 2>&1);
