@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "funcapi.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/tuplestore.h"
@@ -44,19 +43,16 @@ enum
 
 PG_FUNCTION_INFO_V1(prefetch_scan_compare);
 
-static void
-check_arguments(FunctionCallInfo fcinfo)
+static int
+rounds_from_call(FunctionCallInfo fcinfo)
 {
-	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2))
+	if (PG_ARGISNULL(2))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("query, cold and rounds must not be null"));
-	if (PG_GETARG_BOOL(1) && !superuser())
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("must be superuser to compare with cold caches"),
-				errdetail("Evicting a table slows down everyone who uses it."));
+				errmsg("rounds must not be null"));
 	if (PG_GETARG_INT32(2) < 1 || PG_GETARG_INT32(2) > MAX_ROUNDS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("rounds must be between 1 and %d", MAX_ROUNDS));
+	return PG_GETARG_INT32(2);
 }
 
 static Series
@@ -70,8 +66,7 @@ empty_series(bool enabled, int rounds)
 }
 
 static void
-add_run(Series *series, const TrialQuery *query, const Trial *reference,
-		bool cold)
+add_run(Series *series, const TrialQuery *query, const Trial *reference)
 {
 	MemoryContext run_memory = AllocSetContextCreate(CurrentMemoryContext,
 													 "prefetch_scan run",
@@ -79,7 +74,7 @@ add_run(Series *series, const TrialQuery *query, const Trial *reference,
 	MemoryContext caller_memory = MemoryContextSwitchTo(run_memory);
 	Trial		  trial;
 
-	if (cold)
+	if (query->cold)
 		evict_relations(reference->relations);
 	trial = trial_run(query, series->enabled);
 	MemoryContextSwitchTo(caller_memory);
@@ -145,18 +140,13 @@ Datum
 prefetch_scan_compare(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	bool		   cold;
-	int			   rounds;
-	TrialQuery	   query;
+	int rounds = rounds_from_call(fcinfo);
+	TrialQuery query = trial_query_from_call(fcinfo);
 	Trial		   reference;
 	Series		   off;
 	Series		   on;
 
-	check_arguments(fcinfo);
 	InitMaterializedSRF(fcinfo, 0);
-	query = trial_parse(text_to_cstring(PG_GETARG_TEXT_PP(0)));
-	cold = PG_GETARG_BOOL(1);
-	rounds = PG_GETARG_INT32(2);
 
 	/* Untimed: the first run fills caches and sets hint bits for all others. */
 	reference = trial_run(&query, false);
@@ -166,8 +156,8 @@ prefetch_scan_compare(PG_FUNCTION_ARGS)
 	for (int round = 0; round < rounds; round++)
 	{
 		/* Take turns to go first, so that a drift favours neither. */
-		add_run(round % 2 ? &on : &off, &query, &reference, cold);
-		add_run(round % 2 ? &off : &on, &query, &reference, cold);
+		add_run(round % 2 ? &on : &off, &query, &reference);
+		add_run(round % 2 ? &off : &on, &query, &reference);
 	}
 
 	if (!off.all_as_reference)

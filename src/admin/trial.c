@@ -2,19 +2,19 @@
  * trial.c
  *	  One timed run of a user's query that leaves nothing behind.
  *
- * The run is a read-only subtransaction that is always rolled back, which also
+ * The run is a subtransaction that is always rolled back, which also
  * restores our settings and any that the query changed.  It calls the executor
  * itself, in one piece, because a cursor would rule out parallel workers.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "commands/trigger.h"
 #include "executor/executor.h"
 #include "executor/instrument.h"
 #include "nodes/extensible.h"
 #include "nodes/nodeFuncs.h"
 #include "tcop/tcopprot.h"
-#include "tcop/utility.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -24,75 +24,6 @@
 #include "compat.h"
 
 #define NODE_NAME_PREFIX "Prefetch"
-
-static void
-refuse(const char *what)
-{
-	ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
-			errmsg("prefetch_scan_compare cannot run %s", what),
-			errhint("Pass a SELECT that changes nothing and locks no rows."));
-}
-
-/* Make an error's position refer to the query, not to the call around it. */
-static void
-locate_error(void *text)
-{
-	int position = geterrposition();
-
-	if (position > 0)
-	{
-		errposition(0);
-		internalerrposition(position);
-		internalerrquery(text);
-	}
-}
-
-static RawStmt *
-parse_one_select(const char *text)
-{
-	List	*statements = pg_parse_query(text);
-	RawStmt *statement;
-
-	if (list_length(statements) != 1)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg(
-				"prefetch_scan_compare needs exactly one statement, but got %d",
-				list_length(statements)));
-	statement = linitial_node(RawStmt, statements);
-	if (!IsA(statement->stmt, SelectStmt))
-		refuse(CreateCommandName(statement->stmt));
-	return statement;
-}
-
-TrialQuery
-trial_parse(const char *text)
-{
-	ErrorContextCallback locator = {
-		.previous = error_context_stack,
-		.callback = locate_error,
-		.arg = unconstify(char *, text),
-	};
-	List  *rewritten;
-	Query *tree;
-
-	error_context_stack = &locator;
-	rewritten = pg_analyze_and_rewrite_fixedparams(parse_one_select(text), text,
-												   NULL, 0, NULL);
-	error_context_stack = locator.previous;
-
-	/* Rules add queries only to writes, and none to those within WITH. */
-	tree = linitial_node(Query, rewritten);
-	if (tree->commandType != CMD_SELECT)
-		refuse("SELECT INTO");
-	if (tree->hasModifyingCTE)
-		refuse("a data-modifying WITH query");
-	if (tree->rowMarks != NIL)
-		refuse(CreateCommandName((Node *) tree));
-
-	digest_expose_sort_keys(tree);
-	return (TrialQuery){.text = text, .tree = tree};
-}
 
 /* A custom scan may have no relation of its own. */
 static void
@@ -143,28 +74,61 @@ survey_plan(PlanState *node, void *context)
 }
 
 static void
-plan_and_execute(const TrialQuery *query, Trial *trial)
+plan_and_execute(const Query *tree, const char *text, Trial *trial)
 {
-	DestReceiver *receiver = digest_receiver(query->tree, &trial->result);
-	Query		 *scratch_tree = copyObject(query->tree);
-	int64		  read_before = pgBufferUsage.shared_blks_read;
-	instr_time	  start;
-	instr_time	  elapsed;
-	PlannedStmt	 *plan;
-	QueryDesc	 *execution;
+	DestReceiver *receiver = tree->canSetTag ?
+								 digest_receiver(tree, &trial->result) :
+								 None_Receiver;
+	PlannedStmt	 *plan = pg_plan_query((Query *) copyObject(tree), text,
+									   CURSOR_OPT_PARALLEL_OK, NULL);
+	QueryDesc	 *execution = CreateQueryDesc(plan, text, GetActiveSnapshot(),
+											  InvalidSnapshot, receiver, NULL,
+											  NULL, 0);
 
-	INSTR_TIME_SET_CURRENT(start);
-	plan = plan_statement(scratch_tree, query->text, CURSOR_OPT_PARALLEL_OK);
-	execution = CreateQueryDesc(plan, query->text, GetActiveSnapshot(),
-								InvalidSnapshot, receiver, NULL, NULL, 0);
 	ExecutorStart(execution, 0);
 	run_executor_to_end(execution);
 	ExecutorFinish(execution);
+
+	/* A write without RETURNING sends no rows. */
+	if (tree->canSetTag)
+		trial->result.rows = execution->estate->es_processed;
 	survey_plan(execution->planstate, trial);
 	ExecutorEnd(execution);
+	FreeQueryDesc(execution);
+}
+
+/* The checks that COMMIT would make are part of a write's cost. */
+static void
+fire_deferred_triggers(void)
+{
+	ConstraintsSetStmt all_immediate = {.type = T_ConstraintsSetStmt};
+
+	CommandCounterIncrement();
+	AfterTriggerSetState(&all_immediate);
+}
+
+static void
+run_and_time(const TrialQuery *query, Trial *trial)
+{
+	int64	   read_before = pgBufferUsage.shared_blks_read;
+	instr_time start;
+	instr_time elapsed;
+
+	INSTR_TIME_SET_CURRENT(start);
+	foreach_node(Query, tree, query->trees)
+	{
+		/* Each of a rule's queries sees what those before it wrote. */
+		if (query->writes)
+		{
+			CommandCounterIncrement();
+			UpdateActiveSnapshotCommandId();
+		}
+		plan_and_execute(tree, query->text, trial);
+	}
+	if (query->writes)
+		fire_deferred_triggers();
 	INSTR_TIME_SET_CURRENT(elapsed);
 	INSTR_TIME_SUBTRACT(elapsed, start);
-	FreeQueryDesc(execution);
 
 	trial->milliseconds = INSTR_TIME_GET_MILLISEC(elapsed);
 	trial->blocks_read = pgBufferUsage.shared_blks_read - read_before;
@@ -178,19 +142,20 @@ set_locally(const char *name, bool value)
 }
 
 static void
-run_read_only(const TrialQuery *query, bool enabled, Trial *trial)
+run_in_subtransaction(const TrialQuery *query, bool enabled, Trial *trial)
 {
-	set_locally("transaction_read_only", true);
+	if (!query->writes)
+		set_locally("transaction_read_only", true);
 	set_locally("prefetch_scan.enabled", enabled);
 
 	/* A volatile function must not advance our caller's snapshot. */
 	PushCopiedSnapshot(GetActiveSnapshot());
-	plan_and_execute(query, trial);
+	run_and_time(query, trial);
 	PopActiveSnapshot();
 
 	/* A read-only transaction still allows changes to temporary tables. */
-	if (TransactionIdIsValid(GetCurrentTransactionIdIfAny()))
-		refuse("a query that writes or locks rows");
+	if (!query->writes && TransactionIdIsValid(GetCurrentTransactionIdIfAny()))
+		trial_query_refuse_write(query, "a query that writes or locks rows");
 }
 
 Trial
@@ -208,7 +173,7 @@ trial_run(const TrialQuery *query, bool enabled)
 	MemoryContextSwitchTo(run_memory);
 	PG_TRY();
 	{
-		run_read_only(query, enabled, &trial);
+		run_in_subtransaction(query, enabled, &trial);
 	}
 	PG_CATCH();
 	{

@@ -6,12 +6,7 @@
 #define PREFETCH_SCAN_TRIAL_H
 
 #include "admin/digest.h"
-
-typedef struct TrialQuery
-{
-	const char *text;
-	Query	   *tree;
-} TrialQuery;
+#include "admin/trial_query.h"
 
 typedef struct Trial
 {
@@ -21,9 +16,6 @@ typedef struct Trial
 	List  *relations; /* OIDs of the tables and indexes that stock nodes scan */
 	Digest result;
 } Trial;
-
-/* Raises an error unless the text is a single query that only reads. */
-extern TrialQuery trial_parse(const char *text);
 
 /* Run the query in the active snapshot, with prefetch_scan.enabled as given. */
 extern Trial trial_run(const TrialQuery *query, bool enabled);
