@@ -135,7 +135,7 @@ leave_heap_page(IndexScanDesc scan)
 #include "storage/aio.h"
 
 #define PREFETCH_SCAN_MODULE_MAGIC \
-	PG_MODULE_MAGIC_EXT(.name = "prefetch_scan", .version = "1.0.0")
+	PG_MODULE_MAGIC_EXT(.name = "prefetch_scan", .version = "1.1.0")
 
 #define EXECUTOR_RUN_PARAMETERS \
 	QueryDesc *query, ScanDirection direction, uint64 count

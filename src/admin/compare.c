@@ -140,8 +140,8 @@ Datum
 prefetch_scan_compare(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	int rounds = rounds_from_call(fcinfo);
-	TrialQuery query = trial_query_from_call(fcinfo);
+	int			   rounds = rounds_from_call(fcinfo);
+	TrialQuery	   query = trial_query_from_call(fcinfo);
 	Trial		   reference;
 	Series		   off;
 	Series		   on;

@@ -28,6 +28,9 @@
 /* The lexer's code for $n.  See the note on token numbers in scanner.h. */
 #define PARAM_TOKEN 267
 
+StaticAssertDecl(sizeof(ParamRef) <= sizeof(A_Const),
+				 "a ParamRef overwrites an A_Const");
+
 /* A string takes its type from its context, as a quoted constant does. */
 static Const *
 make_value(Datum value, bool is_null, Oid type)
@@ -96,8 +99,9 @@ params_from_datum(Datum params, Oid type)
 {
 	/* An array constant without a cast, such as '{1,2}', arrives as text. */
 	if (type == TEXTOID && TextDatumGetCString(params)[0] == '{')
-		return values_of_array(DatumGetArrayTypeP(OidInputFunctionCall(
-			F_ARRAY_IN, TextDatumGetCString(params), TEXTOID, -1)));
+		return values_of_array(DatumGetArrayTypeP(
+			OidInputFunctionCall(F_ARRAY_IN, TextDatumGetCString(params),
+								 TEXTOID, -1)));
 	if (type_is_array_domain(type))
 		return values_of_array(DatumGetArrayTypeP(params));
 	if (type_is_rowtype(type))
@@ -105,7 +109,16 @@ params_from_datum(Datum params, Oid type)
 	return list_make1(make_value(params, false, type));
 }
 
-/* A ParamRef for each $n outside strings and comments. */
+/* One $n in the text. */
+typedef struct Reference
+{
+	int	 number;
+	int	 location;
+	int	 start; /* the grammar locates a negated constant at its minus sign */
+	bool restored;
+} Reference;
+
+/* Those outside strings and comments, in order. */
 static List *
 find_references(const char *text)
 {
@@ -114,22 +127,25 @@ find_references(const char *text)
 											ScanKeywordTokens);
 	core_YYSTYPE	   value;
 	YYLTYPE			   location;
+	int				   minus = -1;
 	int				   token;
 	List			  *references = NIL;
 
 	while ((token = core_yylex(&value, &location, lexer)) != 0)
 	{
-		ParamRef *reference;
+		if (token == PARAM_TOKEN)
+		{
+			Reference *reference = palloc_object(Reference);
 
-		if (token != PARAM_TOKEN)
-			continue;
-		if (value.ival < 1)
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_PARAMETER),
-					errmsg("there is no parameter $%d", value.ival));
-		reference = makeNode(ParamRef);
-		reference->number = value.ival;
-		reference->location = location;
-		references = lappend(references, reference);
+			if (value.ival < 1)
+				ereport(ERROR, errcode(ERRCODE_UNDEFINED_PARAMETER),
+						errmsg("there is no parameter $%d", value.ival));
+			*reference = (Reference){value.ival, location,
+									 minus >= 0 ? minus : location};
+			references = lappend(references, reference);
+		}
+		if (token != '(')
+			minus = token == '-' ? location : -1;
 	}
 	scanner_finish(lexer);
 	return references;
@@ -141,46 +157,38 @@ params_needed(const char *text)
 	List *references = find_references(text);
 	int	  highest = 0;
 
-	foreach_node(ParamRef, reference, references)
+	foreach_ptr(Reference, reference, references)
 		highest = Max(highest, reference->number);
 	return highest;
 }
 
 static int
-compare_locations(const void *location, const void *cell)
+compare_locations(const void *constant, const void *cell)
 {
-	return *(const int *) location -
-		   lfirst_node(ParamRef, (const ListCell *) cell)->location;
-}
+	int		   location = ((const A_Const *) constant)->location;
+	Reference *reference = lfirst((const ListCell *) cell);
 
-typedef struct Placeholders
-{
-	List	  *references; /* in order of location */
-	Bitmapset *restored;   /* positions in that list */
-} Placeholders;
+	return (location > reference->location) - (location < reference->start);
+}
 
 /* The raw walker cannot replace a node, so this overwrites it. */
 static bool
-restore_references(Node *node, Placeholders *placeholders)
+restore_references(Node *node, List *references)
 {
-	List *references = placeholders->references;
-
-	StaticAssertStmt(sizeof(ParamRef) <= sizeof(A_Const), "ParamRef must fit");
+	ListCell *cell = NULL;
 
 	if (node != NULL && IsA(node, A_Const))
+		cell = bsearch(node, list_head(references), list_length(references),
+					   sizeof(ListCell), compare_locations);
+	if (cell != NULL)
 	{
-		ListCell *cell = bsearch(&((A_Const *) node)->location,
-								 list_head(references), list_length(references),
-								 sizeof(ListCell), compare_locations);
+		Reference *reference = lfirst(cell);
+		ParamRef   param = {T_ParamRef, reference->number, reference->location};
 
-		if (cell != NULL)
-		{
-			memcpy(node, lfirst(cell), sizeof(ParamRef));
-			placeholders->restored = bms_add_member(
-				placeholders->restored, list_cell_number(references, cell));
-		}
+		memcpy(node, &param, sizeof(ParamRef));
+		reference->restored = true;
 	}
-	return raw_expression_tree_walker(node, restore_references, placeholders);
+	return raw_expression_tree_walker(node, restore_references, references);
 }
 
 bool
@@ -194,12 +202,12 @@ params_can_be_in(const Node *statement)
 List *
 params_parse_query(const char *text)
 {
-	Placeholders placeholders = {.references = find_references(text)};
-	char		*masked = pstrdup(text);
-	List		*statements;
+	List *references = find_references(text);
+	char *masked = pstrdup(text);
+	List *statements;
 
 	/* The length stays the same, so that errors point to the right place. */
-	foreach_node(ParamRef, reference, placeholders.references)
+	foreach_ptr(Reference, reference, references)
 	{
 		char *start = masked + reference->location;
 
@@ -207,18 +215,17 @@ params_parse_query(const char *text)
 		start[0] = start[1] = '\'';
 	}
 	statements = pg_parse_query(masked);
-	if (placeholders.references == NIL)
+	if (references == NIL)
 		return statements;
 
 	foreach_node(RawStmt, statement, statements)
 	{
 		if (!params_can_be_in(statement->stmt))
 			return statements;
-		restore_references(statement->stmt, &placeholders);
+		restore_references(statement->stmt, references);
 	}
-	foreach_node(ParamRef, reference, placeholders.references)
-		if (!bms_is_member(foreach_current_index(reference),
-						   placeholders.restored))
+	foreach_ptr(Reference, reference, references)
+		if (!reference->restored)
 			ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 					errmsg("parameter $%d is not allowed in this position",
 						   reference->number),
@@ -230,8 +237,8 @@ static Node *
 value_for_reference(ParseState *parser, ParamRef *reference)
 {
 	List  *values = parser->p_ref_hook_state;
-	Const *value = copyObject(
-		list_nth_node(Const, values, reference->number - 1));
+	Const *value =
+		copyObject(list_nth_node(Const, values, reference->number - 1));
 
 	value->location = reference->location;
 	return (Node *) value;

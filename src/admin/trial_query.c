@@ -26,14 +26,16 @@ static Oid
 find_compare(FunctionCallInfo fcinfo, bool long_form)
 {
 	Oid		   types[] = {long_form ? VARCHAROID : TEXTOID, BOOLOID, INT4OID,
-						  ANYCOMPATIBLEOID, BOOLOID};
-	oidvector *signature = buildoidvector(
-		types, long_form ? lengthof(types) : SHORT_FORM_ARGUMENTS);
+				   ANYCOMPATIBLEOID, BOOLOID};
+	oidvector *signature = buildoidvector(types, long_form ?
+													 lengthof(types) :
+													 SHORT_FORM_ARGUMENTS);
 
-	return GetSysCacheOid3(
-		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(COMPARE_NAME),
-		PointerGetDatum(signature),
-		ObjectIdGetDatum(get_func_namespace(fcinfo->flinfo->fn_oid)));
+	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid,
+						   CStringGetDatum(COMPARE_NAME),
+						   PointerGetDatum(signature),
+						   ObjectIdGetDatum(
+							   get_func_namespace(fcinfo->flinfo->fn_oid)));
 }
 
 /* One grant, on the short form, governs all functions that run a statement. */

@@ -12,10 +12,10 @@ typedef struct TrialQuery
 {
 	const char *caller; /* the SQL function's name, for messages */
 	const char *text;
-	List	   *trees; /* Query nodes; rules can make a write none, or several */
-	bool		cold;
-	bool		writes;
-	bool		outdated; /* the extension has no params or writes yet */
+	List *trees; /* Query nodes; rules can make a write none, or several */
+	bool  cold;
+	bool  writes;
+	bool  outdated; /* the extension has no params or writes yet */
 } TrialQuery;
 
 /*

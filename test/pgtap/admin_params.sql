@@ -37,10 +37,11 @@ SELECT is(advice(call_for('SELECT $2', 'false')),
 		  $$Pass a value for each parameter up to $2, as in params => ROW(42, 'text').$$, 'the hint afterwards');
 
 SELECT lives_ok(format('SELECT prefetch_scan_compare(%s%s)', query, rest), 'not ambiguous: ' || query || rest)
-FROM unnest(ARRAY[$$'SELECT'$$, $$'SELECT'::text$$, $$'SELECT'::varchar$$, $$'SELECT'::name$$,
+FROM unnest(ARRAY[$$'SELECT'$$, $$'SELECT'::text$$, $$'SELECT'::varchar$$,
 				  $$'SELECT'::char(9)$$, $$'SELECT'::information_schema.character_data$$]) query,
 	unnest(ARRAY['', $$, 'f'$$, $$, 'f', '1'$$, ', false, 1::smallint', $$, rounds => '1'$$,
 				 ', writes => true', ', params => NULL']) rest;
+SELECT lives_ok($$SELECT prefetch_scan_compare('SELECT'::name, 'f')$$, 'nor with a name');
 SELECT lives_ok('PREPARE untyped AS SELECT prefetch_scan_compare($1, $2, $3)', 'nor with untyped parameters');
 
 SET ROLE admin_params_user;
@@ -68,6 +69,7 @@ FROM (VALUES
 	('SELECT FROM items WHERE id = ANY ($1)', $$ROW('{1,2}')$$, 2),
 	('SELECT FROM items WHERE id IN ($1 /*, ... */)', '4', 1),
 	('SELECT FROM items WHERE $1 IS NULL AND id < $2', 'ROW(NULL, 3)', 2),
+	('SELECT FROM items WHERE id - $1 < - (- ($2))', 'ROW(1, 9)', 9),
 	('SELECT FROM generate_series($1, $2)', 'ROW(1, 9)', 9),
 	('SELECT FROM items WHERE at < timestamp $1 + interval $2', $$ROW('2025-01-01', '1 day')$$, 23),
 	('SELECT FROM items WHERE extract($1 FROM at) = -$2', $$ROW('month', -2)$$, 257),
@@ -106,7 +108,7 @@ CREATE TABLE before AS TABLE contents;
 SELECT results_eq(call_for(query, 'params => 10, writes => true'), format('SELECT %s::bigint', rows), query)
 FROM (VALUES
 	('INSERT INTO notes SELECT g, g FROM generate_series(1, $1) g', 10),
-	('INSERT INTO items VALUES ($1), (-1) ON CONFLICT DO NOTHING', 1),
+	('INSERT INTO notes VALUES ($1, 1), ($1, 1) ON CONFLICT DO NOTHING', 1),
 	('INSERT INTO ignored VALUES ($1)', 0),
 	('UPDATE items SET code = code || code WHERE id < $1 RETURNING code', 9),
 	('DELETE FROM items WHERE id > $1', 990),
