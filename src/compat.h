@@ -34,6 +34,9 @@
 #define make_node_instrumentation(options) InstrAllocNode(options, false)
 #define buffer_state(descriptor) pg_atomic_read_u64(&(descriptor)->state)
 
+/* Does each change to a leaf move its LSN?  Unlogged ones get fake LSNs. */
+#define btree_keeps_lsns(index) true
+
 #define SEGMENT_INITIALIZER_PARAMETERS void *address, void *argument
 #define get_named_segment(name, size, initialize, found) \
 	GetNamedDSMSegment(name, size, initialize, found, NULL)
@@ -90,6 +93,7 @@ typedef Instrumentation NodeInstrumentation;
 
 #define make_node_instrumentation(options) InstrAlloc(1, options, false)
 #define buffer_state(descriptor) pg_atomic_read_u32(&(descriptor)->state)
+#define btree_keeps_lsns(index) RelationNeedsWAL(index)
 
 #define SEGMENT_INITIALIZER_PARAMETERS void *address
 #define get_named_segment GetNamedDSMSegment

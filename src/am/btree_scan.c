@@ -10,7 +10,7 @@
  *
  * A late mark is sound only if VACUUM cannot have freed the TID for another
  * row in between.  An unchanged LSN proves that for a logged index; for an
- * unlogged one only an unbroken pin does.
+ * unlogged one, before PostgreSQL 19, only an unbroken pin does.
  */
 #include "postgres.h"
 
@@ -105,7 +105,7 @@ btree_collect_prior_kill(IndexScanDesc scan)
 static bool
 btree_can_hold_leaf(IndexScanDesc scan)
 {
-	return RelationNeedsWAL(scan->indexRelation) || spare_pins() > 0;
+	return btree_keeps_lsns(scan->indexRelation) || spare_pins() > 0;
 }
 
 static void
@@ -140,7 +140,7 @@ btree_hold_leaf(IndexScanDesc scan)
 
 	if (!BTScanPosIsPinned(*position))
 		leaf->lsn = position->lsn;
-	else if (RelationNeedsWAL(scan->indexRelation))
+	else if (btree_keeps_lsns(scan->indexRelation))
 	{
 		/* The scan's pin has held VACUUM off so far; the LSN takes over. */
 		_bt_lockbuf(scan->indexRelation, position->buf, BT_READ);
@@ -257,7 +257,7 @@ held_leaf_release(HeldLeaf *held, IndexScanDesc scan)
 {
 	BTreeHeldLeaf *leaf = (BTreeHeldLeaf *) held;
 
-	if (leaf->dead_count > 0 && RelationNeedsWAL(scan->indexRelation))
+	if (leaf->dead_count > 0 && btree_keeps_lsns(scan->indexRelation))
 		leaf->pin = pin_unchanged_leaf(leaf, scan->indexRelation);
 	held_leaf_unpin(held, scan);
 	if (leaf->dead)

@@ -30,7 +30,7 @@ SELECT counter(plan, 'Keys Probed') = counter(plan, 'Rows Buffered')
 FROM analyzed('SELECT i.id, p.grp FROM items i LEFT JOIN by_k p ON p.k = i.id WHERE i.k < 400') plan;
 
 -- Nothing prunes here, and the partitions are the outer side there.
-SELECT compare('SELECT i.id, p.grp FROM items i LEFT JOIN by_id p ON p.k = i.id WHERE i.k < 9 AND p.id IS DISTINCT FROM 5');
+SELECT compare('SELECT i.id, p.grp FROM items i LEFT JOIN by_id p ON p.k = i.id WHERE i.k < 9 AND num_nulls(p.id) < 2');
 SELECT compare('SELECT p.k, i.label FROM by_k p LEFT JOIN items i ON i.id = p.id WHERE p.k BETWEEN 800 AND 1200');
 
 -- Rows that move to a partition that is still to be scanned
