@@ -79,8 +79,8 @@ plan_and_execute(const Query *tree, const char *text, Trial *trial)
 	DestReceiver *receiver = tree->canSetTag ?
 								 digest_receiver(tree, &trial->result) :
 								 None_Receiver;
-	PlannedStmt	 *plan = pg_plan_query((Query *) copyObject(tree), text,
-									   CURSOR_OPT_PARALLEL_OK, NULL);
+	PlannedStmt	 *plan = plan_statement((Query *) copyObject(tree), text,
+										CURSOR_OPT_PARALLEL_OK);
 	QueryDesc	 *execution = CreateQueryDesc(plan, text, GetActiveSnapshot(),
 											  InvalidSnapshot, receiver, NULL,
 											  NULL, 0);
