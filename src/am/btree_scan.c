@@ -211,6 +211,17 @@ pin_unchanged_leaf(const BTreeHeldLeaf *leaf, Relation index)
 	return buffer;
 }
 
+static int
+compare_page_order(const void *a, const void *b)
+{
+	BTScanPosItem left = *(const BTScanPosItem *) a;
+	BTScanPosItem right = *(const BTScanPosItem *) b;
+
+	if (left.indexOffset != right.indexOffset)
+		return left.indexOffset - right.indexOffset;
+	return ItemPointerCompare(&left.heapTid, &right.heapTid);
+}
+
 /* Has core mark the entries, through a scan that appears to be on the leaf. */
 static void
 apply_marks(const BTreeHeldLeaf *leaf, IndexScanDesc scan)
@@ -225,6 +236,10 @@ apply_marks(const BTreeHeldLeaf *leaf, IndexScanDesc scan)
 	state->currPos.lastItem = leaf->dead_count - 1;
 	memcpy(state->currPos.items, leaf->dead,
 		   sizeof(BTScanPosItem) * leaf->dead_count);
+
+	/* From 19 on, a backward scan also reverses each posting list. */
+	qsort(state->currPos.items, leaf->dead_count, sizeof(BTScanPosItem),
+		  compare_page_order);
 	state->killedItems = palloc_array(int, leaf->dead_count);
 	while (state->numKilled < leaf->dead_count)
 	{
