@@ -10,21 +10,36 @@ import subprocess
 import sys
 import time
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 
 import psycopg
 
-from . import chart, disk, options, plans, report, tables
+from . import chart, disk, options, report, tables
 from .caches import Caches
 from .case import Cache, Case
 from .errors import BenchmarkError
-from .measure import Effort, measure
+from .measure import Effort, measure, relations_of
 from .result import Result
 from .server import Server, private_server
 from .session import as_pgoptions
-from .suites import generated, matrix, targets, tpch, waste
+from .suites import (
+    applications,
+    bitmaps,
+    documents,
+    generated,
+    gist,
+    hnsw,
+    matrix,
+    partitions,
+    targets,
+    tpch,
+    waste,
+    writes,
+)
 
 PLACES = {"slow": "the 1 ms disk", "own": "the machine's own disk", "server": "an existing server"}
 
@@ -32,6 +47,13 @@ PLACES = {"slow": "the 1 ms disk", "own": "the machine's own disk", "server": "a
 def _select(suite: str, arguments: Namespace) -> list[Case]:
     cases = {
         "targets": targets.cases,
+        "applications": applications.cases,
+        "bitmaps": bitmaps.cases,
+        "documents": documents.cases,
+        "gist": gist.cases,
+        "hnsw": hnsw.cases,
+        "writes": writes.cases,
+        "partitions": partitions.cases,
         "matrix": lambda: matrix.cases(arguments.size == "full"),
         "generated": lambda: generated.cases(arguments.seed, arguments.count),
         "tpch": tpch.cases,
@@ -68,19 +90,21 @@ def _server(place: str, arguments: Namespace) -> Iterator[Server]:
 
 def _prepare(server: Server, cases: Sequence[Case]) -> list[Case]:
     """Load the tables of the cases that this server can run, and return those cases."""
-    with server.connect() as session:
-        runnable = [
-            case
-            for case in cases
-            if server.supports(case.server_settings)
-            and all(tables.can_build(session, table) for table in case.query.tables)
-        ]
-    if skipped := len(cases) - len(runnable):
-        print(f"Skipping {skipped} cases that need another I/O method or pgvector")
-    needed = [table for case in runnable for table in case.query.tables]
-    if any(case.random_reads for case in runnable):
-        needed.append("large")  # fio reads its file
-    tables.ensure_loaded(server, needed)
+    absent = tables.missing_extensions(server)
+    supports = cache(lambda settings: server.supports(dict(settings)))
+    runnable = []
+    lacks: Counter[str] = Counter()
+    for case in cases:
+        settings = tuple(case.server_settings.items())
+        if not supports(settings):
+            lacks[", ".join(map("=".join, settings))] += 1
+        elif extensions := [absent[table] for table in case.query.tables if table in absent]:
+            lacks[f"the extension {extensions[0]}"] += 1
+        else:
+            runnable.append(case)
+    for lack, count in lacks.items():
+        print(f"Skipping {count} of {len(cases)} cases: the server lacks {lack}")
+    tables.ensure_loaded(server, (table for case in runnable for table in case.query.tables))
     return runnable
 
 
@@ -88,10 +112,10 @@ def _open_psql(server: Server, case: Case) -> None:
     server.configure(case.server_settings)
     with server.connect() as session:
         session.set(case.settings)
-        caches = Caches(session, case.cache, plans.relations_of(session, case.timed_sql))
+        caches = Caches(session, case.cache, relations_of(session, case))
         caches.establish()
         if case.cache is not Cache.COLD:
-            session.execute(case.timed_sql)
+            session.execute(f"BEGIN; {case.timed_sql}; ROLLBACK")
         caches.reset()
     print(f"Ready for {case.name}; its query is in :query", flush=True)
     settings = as_pgoptions({**case.settings, "session_preload_libraries": server.library})
@@ -126,9 +150,10 @@ def _measure_all(server: Server, cases: Sequence[Case], arguments: Namespace) ->
         server.configure(case.server_settings)
         result = measure(server, case, effort)
         clock = f"[{number}/{len(cases)} {time.monotonic() - start:.0f}s]"
-        print(f"{clock:14} {report.progress_line(result)}", flush=True)
-        if arguments.verbose or result.failure:
-            print(result.details, flush=True)
+        if not arguments.quiet:
+            print(f"{clock:14} {report.progress_line(result)}", flush=True)
+            if arguments.verbose or result.failure:
+                print(result.details, flush=True)
         yield result
 
 
@@ -138,26 +163,34 @@ def _write(stem: Path, title: str, setup: Sequence[str], results: Sequence[Resul
     report.write_csv(stem.with_suffix(".csv"), results)
     if timed := [result for result in results if result.is_timed]:
         chart.draw([stem.with_suffix(".svg"), stem.with_suffix(".png")], title, timed)
-    print(report.summary(results))
+
+
+def _sum_up(name: str, results: Sequence[Result]) -> None:
+    print(f"{name}: {report.summary(results)}", flush=True)
     for result in results:
         if result.verdict not in ("met", "checked"):
-            print(f"  {report.progress_line(result)}")
-    print(f"Written to {stem}.*")
+            print(f"  {report.progress_line(result)}", flush=True)
 
 
 def _run_suite(server: Server, place: str, suite: str, cases: list[Case], args: Namespace) -> bool:
     """Return whether every case got its plan and stock's rows."""
-    server.connect_with_library().connection.close()  # fail once, not in every case
+    tables.expose_statistics(server)  # without the library this fails once, not in every case
     title = f"prefetch_scan: {suite} on {PLACES[place]}"
     stem = args.results / f"{suite}-{place}-pg{server.major_version()}"
     setup = _describe_setup(server, suite, args)
-    print(title, *setup, sep="\n  ", flush=True)
+    if not args.quiet:
+        print(title, *setup, sep="\n  ", flush=True)
     results: list[Result] = []
     try:
         results.extend(_measure_all(server, cases, args))
     finally:  # an interrupted run keeps what it has
         if results:
-            _write(stem, title, setup, sorted(results, key=lambda r: cases.index(r.case)))
+            numbers = {case.name: number for number, case in enumerate(cases)}
+            results.sort(key=lambda result: numbers[result.case.name])
+            _write(stem, title, setup, results)
+            _sum_up(stem.name, results)
+            if not args.quiet:
+                print(f"Written to {stem}.*")
     return not any(result.failure for result in results)
 
 

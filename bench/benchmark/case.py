@@ -1,6 +1,6 @@
 """What a case is: a query, the state that it starts in, and what is asked of it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -52,6 +52,23 @@ class Route(Enum):
     CURSOR = "cursor"
     SCROLL_CURSOR = "scroll cursor"
     PLPGSQL = "PL/pgSQL loop"
+    COPY_TO = "COPY TO"
+    NEW_CONNECTION = "new connection"
+
+
+# The routes that suites cross with their other choices. Generated cases are drawn from this list.
+COMMON_ROUTES = (Route.SIMPLE, Route.PREPARED, Route.CURSOR, Route.SCROLL_CURSOR, Route.PLPGSQL)
+
+
+@dataclass(frozen=True)
+class Write:
+    """What a statement changes. Each run is rolled back."""
+
+    tables: tuple[str, ...]
+    sent: str | None = None  # COPY or a series, for which the query stands in EXPLAIN
+    copy_input: Callable[[], bytes] | None = None
+    random_column: str = ""  # left out when outcomes are compared
+    undo: tuple[str, ...] = ()  # in place of VACUUM
 
 
 @dataclass(frozen=True)
@@ -61,15 +78,18 @@ class Query:
     plan: str  # a regular expression that stock's EXPLAIN must match
     settings: Settings = field(default_factory=lambda: INDEX_PLAN)
     summed: bool = False  # time the sum of column "val": sending the rows would hide the scan
+    whole_tables: bool = False  # the cache state covers all that they own, not only the plan's part
+    write: Write | None = None
 
 
 @dataclass(frozen=True)
 class Pgbench:
     """Time this under pgbench. The case's query then stands for it in the checks."""
 
-    script: str | None  # None is the built-in select-only script
+    script: str | None  # None is the built-in one
     transactions: int
     clients: int = 1
+    builtin: str = "select-only"
 
 
 @dataclass(frozen=True)
@@ -84,11 +104,13 @@ class Case:
     pgbench: Pgbench | None = None
     target: float = NEVER_SLOWER
     target_on_17: float = NEVER_SLOWER
+    harmless_loss_seconds: float = 0  # a loss that is accepted whatever its share
     target_if_index_bound: float | None = None
     random_reads: bool = False  # so that fio's random reads are a fair limit
     target_device_share: float | None = None
     time_other_plan: bool = True
     waste_bound: tuple[int, int] | None = None  # at most a * stock's heap pages + b
+    waste_of_toast: bool = False  # count the pages of TOAST tables alone
 
     @property
     def name(self) -> str:
@@ -99,6 +121,10 @@ class Case:
             parts.append(f"depth {self.depth}")
         parts += [f"{name}={value}" for name, value in self.server_settings.items()]
         return ", ".join(parts)
+
+    @property
+    def has_device_limit(self) -> bool:
+        return self.random_reads and self.cache.is_cold
 
     @property
     def settings(self) -> Settings:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .case import NEVER_SLOWER, Cache
-from .report import speed_up
+from .report import headline, speed_up
 from .result import Result
 
 MOST_BARS = 70
@@ -45,7 +45,7 @@ def _dots(axes: Axes, results: Sequence[Result]) -> None:
 
 def draw(paths: Sequence[Path], title: str, results: Sequence[Result]) -> None:
     has_bars = len(results) <= MOST_BARS
-    height = 1.4 + 0.22 * len(results) if has_bars else 5
+    height = 1.6 + 0.22 * len(results) if has_bars else 5
     figure = Figure(figsize=(9, height), layout="constrained")
     axes = figure.subplots()
     axes.set_xscale("log")
@@ -61,6 +61,6 @@ def draw(paths: Sequence[Path], title: str, results: Sequence[Result]) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     key = "tick: target; orange: missed" if has_bars else "a dot for each case; orange: missed"
     axes.set_xlabel(f"speed-up over stock ({key})")
-    figure.suptitle(title)
+    figure.suptitle(f"{title}\n{headline(results)}", fontsize=11)
     for path in paths:
         figure.savefig(path, dpi=110)

@@ -4,15 +4,18 @@ import math
 import os
 import re
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 import psycopg
 from psycopg.pq.abc import PGresult
 
-from .case import Case, Pgbench, Route
+from .case import Case, Pgbench, Route, Write
 from .commands import output_of
 from .server import Server
 from .session import Rows, Session, as_pgoptions, checked, rows_of
+from .writes import Undo
 
 CAPPED = math.inf
 
@@ -38,11 +41,14 @@ class SessionClient:
         self._route = case.route
         self._sql = case.timed_sql.encode()
         self._results: list[PGresult] = []
+        self._copied: Rows = []
         if case.route is Route.PREPARED:
             checked(session.connection.pgconn.prepare(b"timed", self._sql))
         elif case.route is Route.PLPGSQL:
             call = psycopg.sql.SQL("SELECT loop_over({})").format(case.timed_sql)
             self._sql = call.as_bytes(session.connection)
+        elif case.route is Route.COPY_TO:
+            self._sql = b"COPY (%s) TO STDOUT" % self._sql
 
     def switch(self, on: bool) -> None:
         self._session.switch(on)
@@ -58,14 +64,21 @@ class SessionClient:
             return CAPPED
         return time.perf_counter() - start
 
-    def latest_rows(self) -> Rows:
-        return rows_of(self._results)
+    def run_for_outcome(self, inspect: Callable[[], None]) -> tuple[float, object]:
+        """Also return what must be equal on both sides; call `inspect` right after the run."""
+        seconds = self.run()
+        inspect()
+        return seconds, self._copied or rows_of(self._results)
 
     def _execute(self) -> list[PGresult]:
         if self._route is Route.PREPARED:
             return [checked(self._session.connection.pgconn.exec_prepared(b"timed", None))]
         if self._route in CURSORS:
             return self._fetch_all(*CURSORS[self._route])
+        if self._route is Route.COPY_TO:
+            with self._session.connection.cursor().copy(self._sql) as copy:
+                self._copied = [(bytes(line),) for line in copy]
+            return []
         return [self._session.send(self._sql)]
 
     def _fetch_all(self, kind: bytes, batch: int) -> list[PGresult]:
@@ -77,12 +90,69 @@ class SessionClient:
         return results
 
 
+class WritingClient(SessionClient):
+    """Times a write inside a transaction, which it then rolls back."""
+
+    def __init__(self, session: Session, case: Case, write: Write, undo: Undo) -> None:
+        super().__init__(session, case)
+        self._undo = undo
+        self._sql = (write.sent or case.timed_sql).encode()
+        self._copy_input = write.copy_input() if write.copy_input else None
+
+    def run(self) -> float:
+        with self._rolled_back():
+            return super().run()
+
+    def run_for_outcome(self, inspect: Callable[[], None]) -> tuple[float, object]:
+        with self._rolled_back():
+            seconds = super().run()
+            inspect()
+            return seconds, (rows_of(self._results), self._undo.outcome(self._session))
+
+    @contextmanager
+    def _rolled_back(self) -> Iterator[None]:
+        self._session.send(b"BEGIN")
+        try:
+            yield
+        finally:
+            self._session.send(b"ROLLBACK")
+            self._undo.tidy()
+
+    def _execute(self) -> list[PGresult]:
+        if self._copy_input is None:
+            return super()._execute()
+        with self._session.connection.cursor().copy(self._sql) as copy:
+            copy.write(self._copy_input)
+        return []
+
+
+class NewConnectionClient:
+    """Every run is the first query of a new backend, which knows nothing of the device."""
+
+    keeps_its_backend = False
+
+    def __init__(self, server: Server, case: Case) -> None:
+        self._server = server
+        self._case = case
+        self._on = False
+
+    def switch(self, on: bool) -> None:
+        self._on = on
+
+    def run(self) -> float:
+        with self._server.connect_with_library() as session:
+            session.set(self._case.settings)
+            session.switch(self._on)
+            return SessionClient(session, self._case).run()
+
+
 class PgbenchClient:
     """Every run has new connections, and on stock's side they do not load the library at all."""
 
     keeps_its_backend = False
 
-    def __init__(self, server: Server, case: Case, load: Pgbench) -> None:
+    def __init__(self, server: Server, case: Case, load: Pgbench, undo: Undo | None) -> None:
+        self._undo = undo
         self._load = load
         self._library = server.library
         self._settings = case.settings
@@ -91,7 +161,7 @@ class PgbenchClient:
             "pgbench",
             "--no-vacuum",
             "--random-seed=1",
-            "--file=-" if load.script else "--select-only",
+            "--file=-" if load.script else f"--builtin={load.builtin}",
             f"--protocol={case.route.value}",
             f"--client={load.clients}",
             f"--transactions={load.transactions}",
@@ -108,4 +178,6 @@ class PgbenchClient:
     def run(self) -> float:
         environment = {**os.environ, "PGOPTIONS": self._options}
         report = output_of(self._command, input=self._load.script, env=environment)
+        if self._undo:
+            self._undo.tidy()
         return self._load.clients / float(re.findall(r"tps = ([\d.]+)", report)[0])

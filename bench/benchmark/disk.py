@@ -8,10 +8,17 @@ from functools import cache
 from pathlib import Path
 
 from . import page_cache
+from .caches import files_of
 from .commands import output_of
 from .errors import BenchmarkError
+from .server import Server
+from .session import SCHEMA
 
 SLOWDISK = Path(__file__).parent.parent / "slowdisk" / "slowdisk"
+
+LARGEST_TABLE = f"""SELECT oid::regclass::text FROM pg_class
+    WHERE relnamespace = '{SCHEMA}'::regnamespace AND relkind = 'r'
+    ORDER BY relpages DESC LIMIT 1"""
 
 
 @contextmanager
@@ -28,8 +35,11 @@ def slow_disk(folder: Path) -> Iterator[None]:
 
 
 @cache
-def random_reads_per_second(file: Path, depth: int) -> float:
-    """Measure 8 kB random reads of the file, past the page cache, `depth` at a time."""
+def random_reads_per_second(server: Server, depth: int) -> float:
+    """Measure 8 kB random reads of the largest table, past the page cache, `depth` at a time."""
+    with server.connect() as session:
+        table = session.value(LARGEST_TABLE)
+        file = files_of(session, [table])[table][0]
     job = "--name=limit --readonly --rw=randread --bs=8k --direct=1 --ioengine=libaio"
     timing = "--time_based --runtime=1 --output-format=json"
     command = ["fio", *job.split(), *timing.split(), f"--iodepth={depth}", f"--filename={file}"]

@@ -8,13 +8,21 @@ from dataclasses import dataclass
 
 import psycopg
 
-from . import disk, plans, rounds
-from .caches import LOADING_PASSES, Caches, files_of
-from .case import NEVER_SLOWER, Cache, Case, Settings
-from .clients import CAPPED, PgbenchClient, SessionClient
+from . import disk, plans, rounds, tables
+from .caches import LOADING_PASSES, Caches
+from .case import NEVER_SLOWER, Cache, Case, Route, Settings
+from .clients import (
+    CAPPED,
+    Client,
+    NewConnectionClient,
+    PgbenchClient,
+    SessionClient,
+    WritingClient,
+)
 from .result import Result
 from .server import Server
 from .session import Session
+from .writes import Undo
 
 # With index scans off and all else as usual, the planner takes a bitmap or sequential scan.
 OTHER_PLAN: Settings = {
@@ -34,6 +42,7 @@ DEAR_RUN_SECONDS = 8.0
 INDEX_BOUND_SHARE = 0.5
 CAP_MARGIN = 1.05  # stock is stopped only once it has run long enough to settle the verdict
 IN_FLIGHT_SECONDS = 0.02
+LONGEST_SQL_SHOWN = 2000
 
 
 @dataclass(frozen=True)
@@ -50,8 +59,8 @@ class CaseFailure(Exception):
 def measure(server: Server, case: Case, effort: Effort) -> Result:
     result = _with_targets(server, case)
     try:
-        with server.connect() as session:
-            _Measurement(server, session, result, effort).run()
+        with server.connect() as session, _case_session(server, case, {}) as observed:
+            _Measurement(server, session, observed, result, effort).run()
     except (CaseFailure, psycopg.Error) as error:
         result.failure = str(error).partition("\n")[0]
         result.details += f"\n{error}"
@@ -73,17 +82,42 @@ def _timeout(seconds: float) -> Settings:
     return {"statement_timeout": str(round(seconds * 1000))}
 
 
+def relations_of(session: Session, case: Case) -> plans.Relations:
+    """The relations that the case's cache state applies to. The session has the case's settings."""
+    query = case.query
+    if not query.whole_tables:
+        return plans.relations_of(session, case.timed_sql)
+    related = plans.foreign_key_tables(session, query.write.tables) if query.write else []
+    return plans.relations_within(session, [*query.tables, *related])
+
+
+@contextmanager
+def _case_session(server: Server, case: Case, settings: Settings) -> Iterator[Session]:
+    """A new backend with the case's settings, switched off, its catalog caches filled."""
+    with server.connect_with_library() as session:
+        session.set({**case.settings, **settings})
+        for on in (True, False):
+            session.switch(on)
+            plans.explain(session, case.timed_sql)
+        yield session
+
+
 class _Measurement:
-    def __init__(self, server: Server, session: Session, result: Result, effort: Effort) -> None:
+    def __init__(
+        self, server: Server, session: Session, observed: Session, result: Result, effort: Effort
+    ) -> None:
+        """`session` manages the caches; `observed` makes the runs that check the case."""
         self._server = server
         self._session = session
+        self._observed = observed
         self._result = result
-        self._case = result.case
+        self._case = case = result.case
         self._effort = effort
-        self._seconds = self._case.seconds * effort.factor
-        with self._case_session() as planning:
-            relations = plans.relations_of(planning, self._case.timed_sql)
-        self._caches = Caches(session, self._case.cache, relations)
+        self._seconds = case.seconds * effort.factor
+        self._plan = plans.explain(observed, case.timed_sql)
+        self._caches = Caches(session, case.cache, relations_of(observed, case))
+        write = case.query.write
+        self._undo = Undo(session, write, case.cache.reaches_device) if write else None
 
     def run(self) -> None:
         self._check_plan()
@@ -100,46 +134,64 @@ class _Measurement:
             if self._case.time_other_plan and not self._case.pgbench:
                 self._time_other_plan()
 
-    @contextmanager
-    def _case_session(self, settings: Settings | None = None) -> Iterator[Session]:
-        """A new backend with the case's settings, switched off, its catalog caches filled."""
-        with self._server.connect_with_library() as session:
-            session.set({**self._case.settings, **(settings or {})})
-            for on in (True, False):
-                session.switch(on)
-                plans.explain(session, self._case.timed_sql)
-            yield session
+    def _case_session(self, settings: Settings | None = None) -> AbstractContextManager[Session]:
+        return _case_session(self._server, self._case, settings or {})
+
+    def _session_client(self, session: Session) -> SessionClient:
+        if self._undo and self._case.query.write:
+            return WritingClient(session, self._case, self._case.query.write, self._undo)
+        return SessionClient(session, self._case)
+
+    def _timed_client(self, session: Session) -> Client:
+        case = self._case
+        if case.pgbench:
+            return PgbenchClient(self._server, case, case.pgbench, self._undo)
+        if case.route is Route.NEW_CONNECTION:
+            return NewConnectionClient(self._server, case)
+        return self._session_client(session)
 
     def _check_plan(self) -> None:
-        with self._case_session() as session:
-            plan = plans.explain(session, self._case.timed_sql)
-        self._result.details = self._case.timed_sql
-        if not re.search(self._case.query.plan, plan, re.DOTALL):
-            raise CaseFailure(f"the plan does not match {self._case.query.plan}\n{plan}")
+        self._result.details = self._case.timed_sql[:LONGEST_SQL_SHOWN]
+        if not re.search(self._case.query.plan, self._plan, re.DOTALL):
+            raise CaseFailure(f"the plan does not match {self._case.query.plan}\n{self._plan}")
 
     def _observe(self) -> None:
         """Run each side once, not to time it but to see what it does and what it returns."""
-        case, result = self._case, self._result
-        with self._case_session() as session:
-            observer = plans.Observer(session, timing=case.target_if_index_bound is not None)
-            client = SessionClient(session, case)
-            client.switch(True)
-            self._warm_up(client, observer)
-            self._caches.reset()
-            ours = client.run()
-            our_rows = client.latest_rows()
-            result.look_ahead = observer.latest.look_ahead
-            result.blocks_read = observer.latest.blocks_read
-            result.details += f"\n{observer.latest.describe()}"
+        case, result, session = self._case, self._result, self._observed
+        timing = case.target_if_index_bound is not None
+        # A write's foreign keys run a nested statement for each row.
+        observer = plans.Observer(session, timing, nested=not case.query.write)
+        client = self._session_client(session)
 
-            client.switch(False)
-            client.run()  # on the pages that our run left cached, which saves time
-            if client.latest_rows() != our_rows:
-                raise CaseFailure("rows differ")
-            if case.timed_sql != case.query.sql:
-                self._compare_summed_rows(session)
+        def describe() -> None:
+            result.details += f"\n{observer.describe_latest()}"
+
+        def count_blocks() -> None:
+            # The plan's count misses TOAST and triggers; that of the buffers, a scan's ring.
+            if case.has_device_limit:
+                result.blocks_needed = max(self._caches.pages_read_back(), observer.blocks_read)
+
+        client.switch(True)
+        self._warm_up(client, observer)
+        self._caches.reset()
+        before = tables.blocks_requested(session)
+        ours, our_outcome = client.run_for_outcome(describe)
+        result.blocks_requested = tables.blocks_requested(session) - before
+
+        client.switch(False)
+        if case.has_device_limit:
+            self._caches.evict_from_shared_buffers()
+        # On the pages that our run left cached, which saves time.
+        stock, stock_outcome = client.run_for_outcome(count_blocks)
+        if stock_outcome != our_outcome:
+            raise CaseFailure("rows differ")
+        if case.timed_sql != case.query.sql:
+            self._compare_summed_rows(session)
         if case.target_if_index_bound and self._seconds:
             self._profile_stock(case.target_if_index_bound, ours)
+        is_long_load = case.query.write and stock > rounds.LONG_ROUND_SECONDS
+        if is_long_load and case.cache is Cache.WARM and self._seconds:
+            result.rounds.add(stock, ours)  # both began alike, and repeating them is dear
 
     def _warm_up(self, client: SessionClient, observer: plans.Observer) -> None:
         """Bring into shared buffers whatever should be there: the index, or everything."""
@@ -148,7 +200,7 @@ class _Measurement:
         elif self._case.cache is Cache.SHARED:
             for _ in range(LOADING_PASSES):
                 client.run()
-                if observer.latest.blocks_read == 0:
+                if observer.blocks_read == 0:
                     return
             raise CaseFailure("its pages do not fit into shared_buffers")
 
@@ -184,31 +236,30 @@ class _Measurement:
 
     def _count_heap_pages(self) -> None:
         counts = []
+        heaps = self._caches.heaps(self._case.waste_of_toast)
         with self._case_session() as session:
             client = SessionClient(session, self._case)
             for on in (False, True):
                 client.switch(on)
                 self._caches.reset()
                 client.run()
-                pages = self._caches.heap_pages_in_shared_buffers()
+                pages = self._caches.pages_in_shared_buffers(heaps)
                 # Advice reads past shared buffers. In key order, so does the kernel by itself.
                 if self._case.random_reads:
                     time.sleep(IN_FLIGHT_SECONDS)
-                    pages = max(pages, self._caches.heap_pages_in_page_cache())
+                    pages = max(pages, self._caches.pages_in_page_cache(heaps))
                 counts.append(pages)
         self._result.heap_pages = counts[0], counts[1]
 
     def _measure_device(self) -> None:
         case = self._case
-        if case.random_reads and case.cache.is_cold:
-            file = files_of(self._session, "large")[0]
-            self._result.device_reads_per_second = disk.random_reads_per_second(file, case.depth)
+        if case.has_device_limit:
+            rate = disk.random_reads_per_second(self._server, case.depth)
+            self._result.device_reads_per_second = rate
 
     def _placement(self) -> AbstractContextManager[None]:
         case = self._case
-        is_alone = case.settings.get("max_parallel_workers_per_gather") == "0" and (
-            case.pgbench is None or case.pgbench.clients == 1
-        )
+        is_alone = "Gather" not in self._plan and (not case.pgbench or case.pgbench.clients == 1)
         # A long scan of the page cache may use the I/O workers, so the scheduler places it.
         is_short = case.cache is Cache.PAGE_CACHE and not case.query.summed
         if is_alone and (case.cache is Cache.SHARED or is_short):
@@ -218,11 +269,7 @@ class _Measurement:
     def _time(self, seconds: float) -> None:
         case = self._case
         with self._placement(), self._case_session() as session:
-            client = (
-                PgbenchClient(self._server, case, case.pgbench)
-                if case.pgbench
-                else SessionClient(session, case)
-            )
+            client = self._timed_client(session)
             if case.cache is Cache.SHARED:
                 client.switch(False)
                 client.run()  # a new backend has yet to map the shared buffers
@@ -236,7 +283,8 @@ class _Measurement:
                 return
             self._time(self._seconds * factor)
             is_dear = max(result.rounds.stock) > DEAR_RUN_SECONDS
-            if is_dear or not result.rounds.interval[0] < result.target < result.rounds.interval[1]:
+            low, high = result.rounds.interval
+            if is_dear or not low < result.required_speed_up < high:
                 return
 
     def _time_other_plan(self) -> None:

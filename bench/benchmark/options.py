@@ -6,7 +6,10 @@ import random
 import re
 from pathlib import Path
 
-SUITES = ("targets", "matrix", "generated", "tpch", "waste")
+SUITES = (
+    *("targets", "applications", "bitmaps", "documents", "gist", "hnsw", "writes", "partitions"),
+    *("matrix", "generated", "tpch", "waste"),
+)
 
 
 def _positive(text: str) -> float:
@@ -100,6 +103,7 @@ def parse() -> argparse.Namespace:
         metavar="SECONDS",
         help="stop stock's cold TPC-H run then, if the target is met already (default: 60)",
     )
+    add("-q", "--quiet", action="store_true", help="print only each suite's summary and misses")
     add("-v", "--verbose", action="store_true", help="print each query, its plan and counters")
 
     add = parser.add_argument_group("instead of timing").add_mutually_exclusive_group().add_argument

@@ -1,7 +1,7 @@
 """Gets plans from the server, and reads what the benchmark needs out of them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,22 @@ from psycopg.errors import Diagnostic
 from .session import Session
 
 Node = dict[str, Any]
+
+# Partitions and chunks are both children in pg_inherits.
+RELATIONS_WITHIN = """
+WITH RECURSIVE heaps (oid) AS (
+    SELECT unnest(%s::regclass[])::oid
+    UNION SELECT inhrelid FROM heaps JOIN pg_inherits ON inhparent = oid
+), stored (oid) AS (
+    SELECT unnest(ARRAY[oid, reltoastrelid]) FROM heaps JOIN pg_class USING (oid)
+)
+SELECT oid::regclass::text FROM pg_class
+WHERE relkind::text = ANY (%s) AND pg_relation_size(oid) > %s
+  AND oid IN (TABLE stored UNION SELECT indexrelid FROM stored JOIN pg_index ON indrelid = oid)"""
+
+FOREIGN_KEY_TABLES = """
+SELECT unnest(ARRAY[conrelid, confrelid])::regclass::text FROM pg_constraint
+WHERE contype = 'f' AND ARRAY[conrelid, confrelid]::regclass[] && %s::regclass[]"""
 
 
 def _walk(node: Node) -> Iterator[Node]:
@@ -27,6 +43,29 @@ class Relations:
     tables: frozenset[str]
     indexes: frozenset[str]
 
+    @property
+    def names(self) -> list[str]:
+        return sorted(self.tables | self.indexes)
+
+
+def relations_within(session: Session, tables: Iterable[str]) -> Relations:
+    """The tables, their partitions and TOAST tables, and the indexes of them all.
+
+    Left out are an empty table and an index with only its metapage: hundreds of partitions have
+    unused TOAST tables, and emptying the caches of those would take longer than the query.
+    """
+    names = list(tables)
+    block_size = int(session.value("SHOW block_size"))
+    return Relations(
+        frozenset(session.column(RELATIONS_WITHIN, names, ["r", "t"], 0)),
+        frozenset(session.column(RELATIONS_WITHIN, names, ["i"], block_size)),
+    )
+
+
+def foreign_key_tables(session: Session, tables: Iterable[str]) -> list[str]:
+    """Those that the tables refer to, and those that refer to them."""
+    return session.column(FOREIGN_KEY_TABLES, list(tables))
+
 
 def relations_of(session: Session, sql: str) -> Relations:
     nodes = list(_walk(session.value(f"EXPLAIN (FORMAT JSON) {sql}")[0]["Plan"]))
@@ -42,13 +81,6 @@ class Execution:
     """A plan with the counters of one run."""
 
     root: Node
-
-    @property
-    def look_ahead(self) -> str:
-        answers = [node["Look-Ahead"] for node in _walk(self.root) if "Look-Ahead" in node]
-        if not answers:
-            return "left stock"
-        return "yes" if any(answers) else "no"
 
     @property
     def blocks_read(self) -> int:
@@ -100,7 +132,7 @@ def _index_scan_time(node: Node, processes: int) -> float:
 class Observer:
     """Records how a session's queries ran. Unlike EXPLAIN, it sees into cursors and functions."""
 
-    def __init__(self, session: Session, timing: bool) -> None:
+    def __init__(self, session: Session, timing: bool, nested: bool = True) -> None:
         self._executions: list[Execution] = []
         session.load("auto_explain")
         session.set(
@@ -110,7 +142,7 @@ class Observer:
                 "auto_explain.log_format": "json",
                 "auto_explain.log_analyze": "on",
                 "auto_explain.log_buffers": "on",
-                "auto_explain.log_nested_statements": "on",
+                "auto_explain.log_nested_statements": "on" if nested else "off",
                 "auto_explain.log_timing": "on" if timing else "off",
             }
         )
@@ -120,6 +152,14 @@ class Observer:
         _, is_plan, plan = (notice.message_primary or "").partition("plan:\n")
         if is_plan and '"Relation Name"' in plan:
             self._executions.append(Execution(json.loads(plan)["Plan"]))
+
+    def describe_latest(self) -> str:
+        """Empty after COPY FROM, which has no plan."""
+        return self.latest.describe() if self._executions else ""
+
+    @property
+    def blocks_read(self) -> int:
+        return self.latest.blocks_read if self._executions else 0
 
     @property
     def latest(self) -> Execution:

@@ -155,6 +155,15 @@ def latest_with_lookups(limit: int) -> Query:
     return replace(query, plan="Nested Loop.*Nested Loop.*Backward using sales_created_at")
 
 
+def filtered_join(limit: int) -> Query:
+    """The first sales that pass a filter, as one in a hundred does, each with its buyer."""
+    sql = (
+        "SELECT s.id, b.val FROM sales s JOIN buyers b ON b.id = s.buyer_id"
+        " WHERE s.val < 10 ORDER BY s.id"
+    )
+    return _nested_loop(sql, limit, "buyers", limit=limit)
+
+
 def correlated_subquery(keys: int, position: float = 0.4) -> Query:
     lookup = "SELECT b.val FROM buyers b WHERE b.id = s.buyer_id"
     sql = f"SELECT s.id, ({lookup}) AS val FROM sales s WHERE {_sales(keys, position)}"

@@ -35,8 +35,14 @@ def _interval(result: Result) -> str:
 def _target(result: Result) -> str:
     if result.allowed_heap_pages is not None:
         return f"{result.allowed_heap_pages} pages"
-    share = result.target_device_share
-    return f"{result.target:g}x" + (f", {share:.0%} of fio" if share else "")
+    share, loss = result.target_device_share, result.case.harmless_loss_seconds
+    text = f"{result.target:g}x" + (f" or {loss * 1e6:g} µs" if loss else "")
+    return text + (f", {share:.0%} of fio" if share else "")
+
+
+def _look_ahead(result: Result) -> str:
+    blocks = result.blocks_requested
+    return "" if blocks is None else f"{blocks} blocks" if blocks else "no"
 
 
 def _if_timed(cell: Callable[[Result], str]) -> Callable[[Result], str]:
@@ -58,7 +64,7 @@ COLUMNS: dict[str, Callable[[Result], str]] = {
     "speed-up": _if_timed(speed_up),
     "interval": _if_timed(_interval),
     "rounds": _if_timed(lambda r: str(len(r.rounds.ours))),
-    "look-ahead": lambda r: r.look_ahead,
+    "look-ahead": _look_ahead,
     "target": _target,
     "verdict": lambda r: r.verdict,
 }
@@ -72,13 +78,19 @@ def progress_line(result: Result) -> str:
     return f"{verdict:7} {ratio:>7}  {name}  ({rest})"
 
 
+def headline(timed: Sequence[Result]) -> str:
+    mean = statistics.geometric_mean(result.rounds.speed_up for result in timed)
+    best = max(timed, key=lambda result: result.rounds.speed_up)
+    return f"Geometric mean: {_figure(mean)}x. Best: {speed_up(best)} ({best.case.name})"
+
+
 def summary(results: Sequence[Result]) -> str:
     verdicts = Counter(result.verdict.partition(":")[0].lower() for result in results)
     text = f"{len(results)} cases: " + ", ".join(f"{n} {word}" for word, n in verdicts.items())
     timed = [result for result in results if result.is_timed]
     if timed:
         worst = min(timed, key=lambda result: result.rounds.speed_up)
-        text += f". Lowest speed-up: {speed_up(worst)} ({worst.case.name})"
+        text += f". {headline(timed)}. Lowest: {speed_up(worst)} ({worst.case.name})"
     return text + "."
 
 

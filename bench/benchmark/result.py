@@ -14,8 +14,8 @@ class Result:
     target_device_share: float | None = None
     rounds: Rounds = field(default_factory=Rounds)
     failure: str | None = None  # wrong rows, wrong plan or an error: the timings mean nothing
-    look_ahead: str = ""
-    blocks_read: int | None = None
+    blocks_requested: int | None = None
+    blocks_needed: int | None = None  # that stock reads
     other_plan_seconds: float | None = None
     other_plan_capped: bool = False
     device_reads_per_second: float | None = None
@@ -30,9 +30,9 @@ class Result:
     @property
     def device_seconds(self) -> float | None:
         """The least time in which the device could deliver the case's blocks."""
-        if not (self.case.random_reads and self.blocks_read and self.device_reads_per_second):
+        if not (self.blocks_needed and self.device_reads_per_second):
             return None
-        return self.blocks_read / self.device_reads_per_second
+        return self.blocks_needed / self.device_reads_per_second
 
     @property
     def device_share(self) -> float | None:
@@ -48,11 +48,20 @@ class Result:
         return factor * self.heap_pages[0] + slack
 
     @property
+    def required_speed_up(self) -> float:
+        """The target, or less if that is what the case's harmless loss comes to."""
+        if not self.case.harmless_loss_seconds:
+            return self.target
+        stock = statistics.median(self.rounds.stock)
+        return min(self.target, stock / (stock + self.case.harmless_loss_seconds))
+
+    @property
     def is_too_slow(self) -> bool:
         if not self.is_timed:
             return False
         wanted, reached = self.target_device_share, self.device_share
-        return self.rounds.speed_up < self.target or bool(wanted and reached and reached < wanted)
+        is_short_of_device = bool(wanted and reached and reached < wanted)
+        return self.rounds.speed_up < self.required_speed_up or is_short_of_device
 
     @property
     def verdict(self) -> str:

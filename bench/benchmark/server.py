@@ -49,6 +49,12 @@ class Server:
     def configure(self, settings: Settings) -> None:
         """Run with these settings, where that is in the benchmark's hands."""
 
+    def can_preload(self, library: str) -> bool:
+        return library in self.show("shared_preload_libraries")
+
+    def preload(self, library: str, settings: Settings) -> None:
+        """Load the library at every start from now on, where that is in the benchmark's hands."""
+
     @contextmanager
     def on_one_cpu(self) -> Iterator[None]:
         """Keep the client and new backends on one CPU, where that is in the benchmark's hands."""
@@ -108,6 +114,15 @@ class PrivateServer(Server):
         except BenchmarkError as error:
             raise BenchmarkError(f"the server did not start; see {self._log}") from error
         self._settings = settings
+
+    def can_preload(self, library: str) -> bool:
+        return True
+
+    def preload(self, library: str, settings: Settings) -> None:
+        self.stop()
+        lines = {"shared_preload_libraries": library, **settings}
+        with (self._data / "postgresql.conf").open("a") as file:
+            file.writelines(f"{name} = '{value}'\n" for name, value in lines.items())
 
     def stop(self) -> None:
         if self._settings is not None:

@@ -3,12 +3,14 @@
 import hashlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
 
-from . import tpch_data
+import psycopg
+
+from . import application_data, tpch_data
 from .commands import output_of
 from .layouts import LARGE_BITS, SMALL_BITS, WIDE_BITS, WIDE_KEY_LENGTH, key_columns, shuffled
+from .recipe import Recipe, create, uniform, vacuum
 from .server import Server
 from .session import SCHEMA, Session, as_pgoptions
 
@@ -18,6 +20,10 @@ HASH_MATCHES = 2048
 VECTOR_DIMENSIONS = 8
 
 LOADING = {"wal_level": "minimal", "max_wal_senders": "0", "fsync": "off"}
+# Extensions that the server must load as it starts, with their settings.
+PRELOADED = {
+    "timescaledb": {"timescaledb.telemetry_level": "off", "timescaledb.max_background_workers": "0"}
+}
 
 SUPPORT = f"""
 SET client_min_messages = warning;
@@ -37,17 +43,13 @@ BEGIN
 END $$
 """
 
-
-@dataclass(frozen=True)
-class Recipe:
-    statements: list[str]
-    fill: Callable[[Server, str], None] | None = None  # runs after the first statement
-    extension: str | None = None
-
-
-def _uniform(seed: int) -> str:
-    """SQL for a repeatable random number from 0 to 1."""
-    return f"((hashint4extended(i, {seed}) & 16777215) / 16777216::float8)"
+# The columns of version 1.0, which every later library has to serve.
+STATISTICS = """
+CREATE OR REPLACE FUNCTION library_statistics(
+    OUT scans int8, OUT lookahead_scans int8, OUT blocks_requested int8, OUT blocks_used int8,
+    OUT blocks_wasted int8, OUT waits int8, OUT stats_reset timestamptz)
+AS {}, 'prefetch_scan_stats' LANGUAGE C
+"""
 
 
 def _select(bits: int, columns: Mapping[str, str], padding: int) -> str:
@@ -58,21 +60,12 @@ def _select(bits: int, columns: Mapping[str, str], padding: int) -> str:
     return f"SELECT {expressions} FROM (SELECT generate_series(0, {(1 << bits) - 1})) AS s (i)"
 
 
-def _create(name: str, select: str) -> str:
-    # Autovacuum would disturb the timings, and make every page of "half_visible" all-visible.
-    return f"CREATE TABLE {name} WITH (autovacuum_enabled = off) AS {select}"
-
-
-def _vacuum(name: str) -> str:
-    return f"VACUUM (FREEZE, ANALYZE) {name}"
-
-
 def _table(
     name: str, bits: int, columns: Mapping[str, str], padding: int, indexes: Mapping[str, str]
 ) -> list[str]:
     return [
-        _create(name, _select(bits, columns, padding)),
-        _vacuum(name),
+        create(name, _select(bits, columns, padding)),
+        vacuum(name),
         *(
             f"CREATE {'UNIQUE ' if column == 'id' else ''}INDEX {name}_{column} ON {name} {how}"
             for column, how in indexes.items()
@@ -113,17 +106,17 @@ def _grown() -> Recipe:
     select = _select(MEDIUM_BITS, {"random": shuffled("i", MEDIUM_BITS)}, 0)
     return Recipe(
         [
-            _create("grown", f"{select} WITH NO DATA"),
+            create("grown", f"{select} WITH NO DATA"),
             "CREATE INDEX grown_random ON grown (random)",
             f"INSERT INTO grown {select}",
-            _vacuum("grown"),
+            vacuum("grown"),
         ]
     )
 
 
 def _shop() -> dict[str, Recipe]:
     def any_id(bits: int, seed: int) -> str:
-        return f"floor({_uniform(seed)} * {1 << bits})::int4"
+        return f"floor({uniform(seed)} * {1 << bits})::int4"
 
     sales = {
         "id": "i",
@@ -141,8 +134,8 @@ def _shop() -> dict[str, Recipe]:
 
 def _places() -> Recipe:
     columns = {
-        "gist": f"point({_uniform(1)}, {_uniform(2)})",
-        "spgist": f"point({_uniform(3)}, {_uniform(4)})",
+        "gist": f"point({uniform(1)}, {uniform(2)})",
+        "spgist": f"point({uniform(3)}, {uniform(4)})",
         "hash": f"{shuffled('i', MEDIUM_BITS)} / {HASH_MATCHES}",
     }
     indexes = {method: f"USING {method} ({method})" for method in columns}
@@ -150,7 +143,7 @@ def _places() -> Recipe:
 
 
 def _vectors() -> Recipe:
-    elements = ", ".join(_uniform(seed + 1) for seed in range(VECTOR_DIMENSIONS))
+    elements = ", ".join(uniform(seed + 1) for seed in range(VECTOR_DIMENSIONS))
     columns = {"embedding": f"ARRAY[{elements}]::vector({VECTOR_DIMENSIONS})"}
     indexes = {"embedding": "USING ivfflat (embedding) WITH (lists = 256)"}
     return Recipe(_table("vectors", SMALL_BITS, columns, 300, indexes), extension="vector")
@@ -174,16 +167,29 @@ RECIPES = {
     "vectors": _vectors(),
     "pgbench_accounts": Recipe(["SELECT"], _run_pgbench_init),
     **{
-        name: Recipe([create, _vacuum(name), *indexes], tpch_data.fill)
-        for name, (create, *indexes) in tpch_data.definitions().items()
+        name: Recipe([definition, vacuum(name), *indexes], tpch_data.fill)
+        for name, (definition, *indexes) in tpch_data.definitions().items()
     },
+    **application_data.RECIPES,
 }
 
 
-def can_build(session: Session, table: str) -> bool:
-    extension = RECIPES[table].extension
-    available = "SELECT EXISTS (SELECT FROM pg_available_extensions WHERE name = %s)"
-    return extension is None or bool(session.value(available, extension))
+def missing_extensions(server: Server) -> dict[str, str]:
+    """The tables that this server cannot have, each with the extension that it lacks."""
+    with server.connect() as session:
+        available = set(session.column("SELECT name FROM pg_available_extensions"))
+    usable = {name for name in available if name not in PRELOADED or server.can_preload(name)}
+    return {
+        name: recipe.extension
+        for name, recipe in RECIPES.items()
+        if recipe.extension and recipe.extension not in usable
+    }
+
+
+def _after_their_needs(tables: Iterable[str]) -> Iterator[str]:
+    for name in sorted(set(tables)):
+        yield from _after_their_needs(RECIPES[name].needs)
+        yield name
 
 
 def ensure_loaded(server: Server, tables: Iterable[str]) -> None:
@@ -191,9 +197,12 @@ def ensure_loaded(server: Server, tables: Iterable[str]) -> None:
     with server.connect() as session:
         session.execute(SUPPORT)
         loaded = session.column("SELECT name || recipe FROM loaded")
-    missing = [name for name in sorted(set(tables)) if name + _fingerprint(name) not in loaded]
+    needed = dict.fromkeys(_after_their_needs(tables))
+    missing = [name for name in needed if name + _fingerprint(name) not in loaded]
     for name in missing:
         print(f"Loading table {name}", file=sys.stderr)
+        if (extension := RECIPES[name].extension) in PRELOADED:
+            server.preload(extension, PRELOADED[extension])
         server.configure(LOADING)
         _build(server, name)
     if missing:
@@ -201,8 +210,22 @@ def ensure_loaded(server: Server, tables: Iterable[str]) -> None:
         os.sync()
 
 
+def expose_statistics(server: Server) -> None:
+    """CREATE EXTENSION would do this too, but would load the library on stock's side of pgbench."""
+    with server.connect() as session:
+        session.connection.execute(psycopg.sql.SQL(STATISTICS).format(server.library))
+
+
+def blocks_requested(session: Session) -> int:
+    """The blocks_requested of prefetch_scan_stats, which counts for every kind of look-ahead."""
+    return int(session.value("SELECT blocks_requested FROM library_statistics()"))
+
+
 def _fingerprint(name: str) -> str:
-    return hashlib.sha256("\n".join(RECIPES[name].statements).encode()).hexdigest()
+    """Rebuilding a table drops the foreign keys to it, so their tables count as changed too."""
+    recipe = RECIPES[name]
+    parts = [*recipe.statements, *map(_fingerprint, recipe.needs)]
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
 
 def _build(server: Server, name: str) -> None:
@@ -212,7 +235,7 @@ def _build(server: Server, name: str) -> None:
         if recipe.extension:
             session.execute(f"CREATE EXTENSION IF NOT EXISTS {recipe.extension}")
         session.execute("DELETE FROM loaded WHERE name = %s", name)
-        session.execute(f"DROP TABLE IF EXISTS {SCHEMA}.{name}")
+        session.execute(f"DROP TABLE IF EXISTS {SCHEMA}.{name} CASCADE")
         first, *rest = recipe.statements
         session.execute(first)
         if recipe.fill:

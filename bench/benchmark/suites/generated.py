@@ -5,12 +5,13 @@ import random
 from collections.abc import Iterator
 
 from .. import queries
-from ..case import IO_URING, SYNC_IO, Cache, Case, Query, Route
+from ..case import COMMON_ROUTES, IO_URING, SYNC_IO, Cache, Case, Query, Route
 from ..layouts import LAYOUTS, RANDOM, WIDE
 from .matrix import affordable_rows
 
 SECONDS = 0.3
 COLD_PAGES = 120
+HARMLESS_LOSS_SECONDS = 5e-6
 
 STATE_WEIGHTS = {
     Cache.COLD: 2,
@@ -97,9 +98,10 @@ def _case(seed: int, number: int) -> Case:
         query,
         cache,
         SECONDS,
-        route=draw.choice([Route.SIMPLE, Route.PREPARED] * 2 + list(Route)),
+        route=draw.choice([Route.SIMPLE, Route.PREPARED] * 2 + list(COMMON_ROUTES)),
         depth=draw.choice((16, 16, 16, 16, 1, 4, 64, 256)),
         server_settings=draw.choice(({}, {}, {}, {}, IO_URING, SYNC_IO)),
+        harmless_loss_seconds=HARMLESS_LOSS_SECONDS,
         time_other_plan=False,
     )
 

@@ -4,7 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .. import queries
-from ..case import DIRECT_IO, INDEX_PLAN, IO_URING, SYNC_IO, Cache, Case, Pgbench, Query, Route
+from ..case import (
+    COMMON_ROUTES,
+    DIRECT_IO,
+    INDEX_PLAN,
+    IO_URING,
+    SYNC_IO,
+    Cache,
+    Case,
+    Pgbench,
+    Query,
+    Route,
+)
 from ..layouts import JITTER, ORDERED, RANDOM
 from ..queries import scan
 from ..tables import VECTOR_DIMENSIONS
@@ -73,7 +84,7 @@ def _merge_join() -> Query:
 
 def _routes() -> Iterator[Case]:
     yield _random("merge join inner side", _merge_join(), 10)
-    for route in Route:
+    for route in COMMON_ROUTES:
         cold = _random("route", scan("large", RANDOM, 2000), 10)
         if route is not Route.SCROLL_CURSOR:
             cold = replace(_random("route", scan("large", RANDOM, 600), Case.target), seconds=1)
@@ -105,6 +116,7 @@ def _joins_and_leaves() -> Iterator[Case]:
         ("three-table chain", queries.chain(2000), 12),
         ("IN list", queries.in_list(2000), 12),
         ("LIMIT 100 with two lookups", queries.latest_with_lookups(100), 5),
+        ("filtered LIMIT 100 join", queries.filtered_join(100), Case.target),
         ("correlated subquery", queries.correlated_subquery(500), Case.target),
         ("join under LIMIT 1", queries.join("inner", 2000, limit=1), Case.target),
     ):
