@@ -14,12 +14,15 @@
 #include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "storage/dsm_registry.h"
+#include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "utils/rel.h"
 
 #ifndef USE_FLOAT8_BYVAL
 #error "prefetch_scan needs a 64-bit build of PostgreSQL"
 #endif
+
+#define PREFETCH_SCAN_VERSION "1.1.0"
 
 /* What changed in 19. */
 #if PG_VERSION_NUM >= 190000
@@ -41,6 +44,7 @@
 #define get_named_segment(name, size, initialize, found) \
 	GetNamedDSMSegment(name, size, initialize, found, NULL)
 
+#define begin_heap_fetch(heap) heapam_index_fetch_begin(heap, SO_NONE)
 #define begin_index_scan(...) index_beginscan(__VA_ARGS__, SO_NONE)
 #define begin_parallel_index_scan(...) \
 	index_beginscan_parallel(__VA_ARGS__, SO_NONE)
@@ -98,6 +102,8 @@ typedef Instrumentation NodeInstrumentation;
 #define SEGMENT_INITIALIZER_PARAMETERS void *address
 #define get_named_segment GetNamedDSMSegment
 
+#define begin_heap_fetch(heap) \
+	GetHeapamTableAmRoutine()->index_fetch_begin(heap)
 #define describe_heap_use(scan, node) ((void) 0)
 #define enter_heap_page(scan, block) \
 	heap_page_prune_opt( \
@@ -139,7 +145,8 @@ leave_heap_page(IndexScanDesc scan)
 #include "storage/aio.h"
 
 #define PREFETCH_SCAN_MODULE_MAGIC \
-	PG_MODULE_MAGIC_EXT(.name = "prefetch_scan", .version = "1.1.0")
+	PG_MODULE_MAGIC_EXT(.name = "prefetch_scan", \
+						.version = PREFETCH_SCAN_VERSION)
 
 #define EXECUTOR_RUN_PARAMETERS \
 	QueryDesc *query, ScanDirection direction, uint64 count
@@ -151,6 +158,9 @@ leave_heap_page(IndexScanDesc scan)
 					 (node)->ps.qual, (node)->ps.ps_ProjInfo)
 #define find_matching_subplans(pruning) \
 	ExecFindMatchingSubPlans(pruning, false, NULL)
+
+#define try_lock_tuple(relation, tid, mode) \
+	ConditionalLockTuple(relation, tid, mode, false)
 
 #define COUNTS_INDEX_SEARCHES true
 
@@ -218,6 +228,7 @@ hook_explain_per_node(explain_per_node_hook_type hook)
 #define run_executor_to_end(query) \
 	ExecutorRun(query, ForwardScanDirection, 0, true)
 
+#define try_lock_tuple ConditionalLockTuple
 #define exec_scan ExecScan
 #define find_matching_subplans(pruning) ExecFindMatchingSubPlans(pruning, false)
 

@@ -52,7 +52,10 @@ sub replicate
 	return;
 }
 
-# The flag is tested as well, since only some releases refuse the login.
+# Only some releases refuse the login, and only there do we clear the flag.
+my $release = $primary->query('SHOW server_version_num');
+my $has_fault = $release <= 170010 || ($release >= 180000 && $release <= 180004);
+
 sub standby_is_open
 {
 	my ($name) = @_;
@@ -62,7 +65,7 @@ sub standby_is_open
 		"SET default_transaction_isolation = 'repeatable read';
 		 SELECT dathasloginevt FROM pg_database WHERE datname = 'postgres'",
 		extra_params => [ '-U', 'alice' ]);
-	return is($flag . $messages, 'f', "the standby accepts logins $name");
+	return is($flag . $messages, $has_fault ? 'f' : 't', "the standby accepts logins $name");
 }
 
 my $session = PrefetchScan::Session->new($standby);
@@ -73,6 +76,7 @@ standby_is_open('after that');
 
 for my $removal (
 	'ALTER EVENT TRIGGER prefetch_scan_login DISABLE',
+	"BEGIN; DROP EXTENSION prefetch_scan; PREPARE TRANSACTION 'drop'; COMMIT PREPARED 'drop'",
 	'DROP SCHEMA tools CASCADE')
 {
 	replicate('CREATE EXTENSION prefetch_scan SCHEMA tools');

@@ -6,6 +6,7 @@ use PrefetchScan::Loading;
 use PrefetchScan::Session;
 use PrefetchScan::Test;
 use Test::More;
+use Time::HiRes qw(usleep);
 
 my $node = plain_node('main');
 my $create = 'CREATE EXTENSION prefetch_scan';
@@ -75,6 +76,50 @@ subtest 'CREATE and DROP EXTENSION' => sub {
 	$creator->query("$drop; LOAD 'prefetch_scan'");
 	scans_are($creator, 'prefetch', 'LOAD works after DROP EXTENSION');
 	$_->quit for $creator, $other;
+};
+
+subtest 'a prepared DROP EXTENSION' => sub {
+	sql($create);
+	my $dropper = PrefetchScan::Session->new($node);
+
+	$dropper->query("BEGIN; $drop; PREPARE TRANSACTION 'drop'");
+	is( $dropper->query(
+			"SELECT count(*) FROM pg_locks WHERE 'pg_database'::regclass IN (classid, relation)"),
+		0, 'keeps no lock on the database');
+	is(scan_at_login($node, 'connect_timeout=60'), 'prefetch', 'and so lets users log in');
+	$dropper->query("COMMIT PREPARED 'drop'");
+	is(scan_at_login($node), 'stock', 'it can be committed');
+	$dropper->quit;
+};
+
+for my $rival (
+	"ALTER ROLE CURRENT_USER IN DATABASE postgres SET work_mem = '8MB'",
+	'ALTER DATABASE postgres CONNECTION LIMIT 50',
+	'GRANT CREATE ON DATABASE postgres TO PUBLIC',
+	'LOCK pg_database IN SHARE MODE')
+{
+	sql($create);
+	my ($other, $dropper) = map { PrefetchScan::Session->new($node) } 1, 2;
+
+	$other->query("BEGIN; $rival");
+	is(($dropper->attempt("SET lock_timeout = '1s'; $drop"))[1],
+		'', "DROP EXTENSION does not wait for an open $rival");
+	$other->query('ROLLBACK');
+	$_->quit for $other, $dropper;
+}
+
+subtest 'a DROP EXTENSION that waits for a synchronous standby' => sub {
+	sql("$create; ALTER SYSTEM SET synchronous_standby_names = absent");
+	$node->restart;
+	my ($watcher, $dropper) = map { PrefetchScan::Session->new($node) } 1, 2;
+	my $waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
+
+	$dropper->start($drop);
+	usleep(10_000) until $watcher->query("SELECT count(*) $waiting");
+	is(scan_at_login($node, 'connect_timeout=60'), 'prefetch', 'lets users log in');
+	$watcher->query('ALTER SYSTEM RESET synchronous_standby_names; SELECT pg_reload_conf()');
+	$dropper->query('SELECT');
+	$_->quit for $watcher, $dropper;
 };
 
 subtest 'LOAD without the extension' => sub {

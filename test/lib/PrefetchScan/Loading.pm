@@ -11,6 +11,7 @@ use PostgreSQL::Test::Cluster;
 
 our @EXPORT = qw(
   plain_node $items_sql $items_query scan_in scan_at_login hide_library_sql
+  private_library_folder
 );
 
 our $items_sql = q{
@@ -33,6 +34,7 @@ sub plain_node
 	  for (
 		'wal_level = replica',
 		'max_wal_senders = 5',
+		'max_prepared_transactions = 2',
 		'enable_seqscan = off',
 		'enable_bitmapscan = off',
 		'effective_io_concurrency = 16');
@@ -41,9 +43,9 @@ sub plain_node
 	return $node;
 }
 
-# A SET clause under which the server finds PL/pgSQL but not the extension's
+# A folder for dynamic_library_path that has PL/pgSQL but not the extension's
 # library.  The installed file may be in use elsewhere, so it has to stay.
-sub hide_library_sql
+sub private_library_folder
 {
 	my ($node) = @_;
 	my $installed = $node->safe_psql('postgres',
@@ -52,7 +54,12 @@ sub hide_library_sql
 
 	symlink $_, "$folder/" . basename($_) or die "could not link to $_: $!"
 	  for glob "'$installed/plpgsql.*'";
-	return "SET dynamic_library_path = '$folder'";
+	return $folder;
+}
+
+sub hide_library_sql
+{
+	return "SET dynamic_library_path = '@{[ private_library_folder(@_) ]}'";
 }
 
 sub classify
