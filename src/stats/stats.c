@@ -7,6 +7,9 @@
  * one copy and the view sums them all.  A short scan thus costs one atomic
  * addition that is seldom contended, and nothing is ever waiting to be flushed
  * by a connection that has gone idle.
+ *
+ * Old and new builds of the library share the segments during an upgrade, so a
+ * change to their layout needs a new name for them.
  */
 #include "postgres.h"
 
@@ -14,8 +17,11 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
+#include "port/pg_bitutils.h"
 #include "storage/dsm_registry.h"
+#include "storage/lwlock.h"
 #include "storage/procnumber.h"
+#include "utils/resowner.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
@@ -54,6 +60,8 @@ typedef struct DatabaseStats
 
 PG_FUNCTION_INFO_V1(prefetch_scan_stats);
 PG_FUNCTION_INFO_V1(prefetch_scan_stats_reset);
+
+static DatabaseStats *own_entry;
 
 /* GetNamedDSMSegment passes nothing but the address to its callback. */
 static int segment_databases;
@@ -111,11 +119,64 @@ find_entry(void)
 static DatabaseStats *
 database_stats(void)
 {
-	static DatabaseStats *entry;
+	if (own_entry == NULL)
+		own_entry = find_entry();
+	return own_entry;
+}
 
-	if (unlikely(entry == NULL))
-		entry = find_entry();
-	return entry;
+/*
+ * Attaching can fail, say on a full /dev/shm, and must not take the statement
+ * with it.  A subtransaction cannot begin everywhere that a plan can end.  The
+ * attempt holds only lightweight locks, of which our callers have none, and
+ * mappings, which go with a resource owner; so we undo it ourselves.  With
+ * interrupts held, the error cannot be a request to cancel.
+ */
+static void
+try_to_attach(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner callers_owner = CurrentResourceOwner;
+	ResourceOwner owner = ResourceOwnerCreate(NULL, "prefetch_scan stats");
+	uint32		  holdoff = InterruptHoldoffCount;
+
+	HOLD_INTERRUPTS();
+	CurrentResourceOwner = owner;
+	PG_TRY();
+	{
+		database_stats();
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		InterruptHoldoffCount = holdoff + 1;
+		LWLockReleaseAll();
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, false,
+							 false);
+		ereport(
+			LOG_SERVER_ONLY, errcode(error->sqlerrcode),
+			errmsg("prefetch_scan_stats is missing scans of this process: %s",
+				   error->message));
+		FreeErrorData(error);
+	}
+	PG_END_TRY();
+	CurrentResourceOwner = callers_owner;
+	ResourceOwnerDelete(owner);
+	RESUME_INTERRUPTS();
+}
+
+/* Tries on the 1st, 2nd, 4th, 8th ... call, so that a lasting failure is cheap. */
+static bool
+can_count(void)
+{
+	static uint64 calls;
+
+	if (unlikely(own_entry == NULL) && pg_popcount64(++calls) == 1)
+		try_to_attach();
+	return own_entry != NULL;
 }
 
 static inline void
@@ -123,7 +184,7 @@ count(Statistic stat, uint64 amount)
 {
 	if (amount > 0)
 	{
-		Stripe *stripe = &database_stats()->stripes[MyProcNumber % STRIPES];
+		Stripe *stripe = &own_entry->stripes[MyProcNumber % STRIPES];
 
 		pg_atomic_fetch_add_u64(&stripe->values[stat], amount);
 	}
@@ -136,6 +197,8 @@ stats_report(const Counters *counters)
 	uint64 used = counters->heap.used + counters->index.used;
 
 	Assert(used <= requested);
+	if (!can_count())
+		return;
 	count(STAT_SCANS, counters->scans);
 	count(STAT_LOOKAHEAD_SCANS, counters->lookahead_scans);
 	count(STAT_BLOCKS_REQUESTED, requested);

@@ -7,7 +7,11 @@
 
 #include "counters.h"
 
-/* Add what a node did in this process; parallel workers report their own. */
+/*
+ * Add what a node did in this process; parallel workers report their own.  If
+ * the shared counters are out of reach, the counts are dropped without an error.
+ * Hold no lightweight lock.
+ */
 extern void stats_report(const Counters *counters);
 
 #endif

@@ -3,6 +3,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use List::Util qw(sum0);
+use PostgreSQL::Test::Utils;
 use PrefetchScan::Loading;
 use PrefetchScan::Session;
 use PrefetchScan::Test;
@@ -81,6 +82,41 @@ for my $number (@numbers)
 $node->safe_psql('postgres', 'SELECT prefetch_scan_stats_reset()');
 is_deeply([ map { $node->safe_psql("db$_", 'SELECT scans FROM prefetch_scan_stats') } @numbers ],
 	\@numbers, "each database has its own counters, which another's reset leaves alone");
+
+# A folder that cannot be used stands in for a full /dev/shm.
+$node->append_conf('postgresql.conf', 'dynamic_shared_memory_type = mmap');
+my $segments = $node->data_dir . '/pg_dynshmem';
+my $ten_scans = 'SELECT count(id) FROM items WHERE k < 5;' x 10;
+
+for my $case ([ 'created', 0 ], [ 'attached', 1 ])
+{
+	my ($failure, $exists) = @$case;
+
+	$node->restart;
+	$node->safe_psql('postgres', 'TABLE prefetch_scan_stats') if $exists;
+	$session = PrefetchScan::Session->new($node);
+	my $log_start = -s $node->logfile;
+	chmod 0, $segments or die "could not close $segments: $!";
+
+	is_deeply(
+		[ $session->attempt("BEGIN; UPDATE items SET id = id WHERE k = 1 RETURNING k; $ten_scans COMMIT") ],
+		[ join("\n", 1, (5) x 10), '' ],
+		"statements succeed when the counters cannot be $failure");
+	my $complaints = () =
+	  slurp_file($node->logfile, $log_start) =~ /LOG:  prefetch_scan_stats is missing scans/g;
+	ok($complaints >= 1 && $complaints <= 5, 'the log says so, but not for each scan');
+	like(($session->attempt('TABLE prefetch_scan_stats'))[1],
+		qr/ERROR:  could not open shared memory segment/, 'the view gives the cause');
+	like(
+		($session->attempt("SELECT pg_cancel_backend(pg_backend_pid()), pg_sleep(100)"))[1],
+		qr/canceling statement/, 'interrupts still arrive');
+
+	chmod 0700, $segments or die "could not open $segments: $!";
+	$session->query($ten_scans x 3);
+	cmp_ok($node->safe_psql('postgres', 'SELECT scans FROM prefetch_scan_stats'),
+		'>', 0, 'counting resumes by itself');
+	$session->quit;
+}
 
 log_is_clean($node);
 done_testing();
