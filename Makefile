@@ -39,7 +39,16 @@ PG_PROVE_FLAGS += -I test/lib
 # conda keeps the compiler that built the server beside it.
 export PATH := $(PATH):$(bindir)
 
-$(OBJS): $(wildcard src/*.h src/*/*.h)
+OWN_HEADERS = $(sort $(wildcard src/*.h src/*/*.h))
+$(OBJS): $(OWN_HEADERS)
+
+# A parallel worker tells by this whether it runs the same code as its leader.
+src/admin/same_build.o: $(OBJS:.o=.c)
+src/admin/same_build.o: override CPPFLAGS += \
+	-DSOURCE_CHECKSUM=$(firstword $(shell cat $(OBJS:.o=.c) $(OWN_HEADERS) | cksum))
+
+# A running server may load the files at any moment.
+override INSTALL := $(SHELL) $(srcdir)/scripts/install-by-rename $(INSTALL)
 
 endif
 

@@ -6,6 +6,9 @@
  * that was loaded into a database that has the extension acts for as long as
  * the extension exists.  One that was preloaded, or named in a LOAD where
  * there is no extension, was asked for in its own right and always acts.
+ *
+ * Neither acts if it does not match the server, or the other processes of a
+ * parallel query.
  */
 #include "postgres.h"
 
@@ -19,6 +22,9 @@
 
 #include "admin/activation.h"
 #include "admin/login_flag.h"
+#include "admin/plan_mark.h"
+#include "admin/same_build.h"
+#include "admin/server_layout.h"
 
 #define EXTENSION_NAME "prefetch_scan"
 
@@ -48,7 +54,14 @@ activation_is_on(void)
 		is_on = !follows_extension || extension_exists();
 		changes_seen = announced;
 	}
-	return is_on;
+	return is_on && server_layout_matches() && same_build_as_leader();
+}
+
+bool
+activation_covers(const PlannedStmt *statement)
+{
+	return plan_is_marked(statement) && activation_is_on() &&
+		   (!statement->parallelModeNeeded || same_build_for_workers());
 }
 
 /*
@@ -112,6 +125,10 @@ watch_utility(PlannedStmt *statement, const char *query_string,
 void
 activation_init(void)
 {
+	server_layout_check();
+	same_build_init();
+	plan_mark_init();
+
 	/* The preload settings act in the postmaster or during a login's set-up. */
 	preloaded = !IsNormalProcessingMode() || !IsTransactionState();
 	if (!preloaded)

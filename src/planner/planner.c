@@ -232,7 +232,7 @@ plan_query(PLANNER_PARAMETERS)
 								 previous_planner_hook(PLANNER_ARGUMENTS) :
 								 standard_planner(PLANNER_ARGUMENTS);
 
-	if (is_switched_on())
+	if (activation_covers(statement))
 		rewrite_statement(statement);
 	return statement;
 }
