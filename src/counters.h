@@ -11,7 +11,7 @@ typedef struct ReadCounters
 	uint64 requested;  /* blocks whose read was started early */
 	uint64 used;	   /* of those, the ones that were then needed */
 	uint64 repeats;	   /* requests that the LRU dropped */
-	uint64 sequential; /* blocks that prolonged an ascending streak */
+	uint64 sequential; /* blocks that were part of an ascending walk */
 	uint64 reads;	   /* reads started; each covers adjacent blocks */
 	uint64 depth_sum;  /* reads in flight, summed over those starts */
 	uint64 waits;	   /* times that a block had not arrived yet */
@@ -23,6 +23,7 @@ typedef struct Counters
 	uint64		 scans;			  /* executions, rescans included */
 	uint64		 lookahead_scans; /* of those, the ones that looked ahead */
 	uint64		 index_searches;
+	uint64		 entries;		/* index entries that a scan has consumed */
 	uint64		 map_checks;	/* reads of the visibility map */
 	uint64		 rows_buffered; /* outer rows that were pulled early */
 	uint64		 keys_probed;

@@ -8,4 +8,83 @@
 #ifndef PREFETCH_SCAN_TUNING_H
 #define PREFETCH_SCAN_TUNING_H
 
+/* The reader: telling a device from the kernel's cache. */
+
+/*
+ * Copying a page from the kernel's cache takes a few microseconds, and no
+ * device answers in less than this.
+ */
+#define QUICK_READ_US 25
+
+/*
+ * Local SSDs answer well within this time; disks and network volumes do not.
+ * Once a scan has waited as long, setting look-ahead up is a small part of it.
+ */
+#define SLOW_READ_US 500
+
+/* What a hint for a cached block wastes: a system call, or a search of a page. */
+#define HINT_COST_US 2
+
+/* Observations to judge by, so that one or two outliers decide nothing. */
+#define SAMPLE_SIZE 5
+
+/*
+ * Misses after which a verdict of "no use" is checked again.  A check costs
+ * about as much as a miss that the kernel's cache answers, hence 3% at most.
+ */
+#define CHECK_INTERVAL 32
+
+/* The reader: how far ahead. */
+
+/* Blocks that may be read early before any has been used. */
+#define FREE_BLOCKS 4
+
+/*
+ * Look-ahead lives on what so many recent misses have saved, which bridges a
+ * cached stretch as long as a usual queue of reads, and no longer.
+ */
+#define PATIENCE_MISSES 16
+
+/* Requests that a reader holds: enough for a depth of 256 with 128 kB reads. */
+#define MAX_PENDING_BLOCKS 4096
+
+/* Past the CPU's second-level cache, the LRU is no faster than the buffer table. */
+#define LRU_MAX_BYTES (512 * 1024)
+
+/* The reader: walks up through a relation. */
+
+/* Blocks that Linux's default read-ahead keeps in flight: twice 128 kB. */
+#define KERNEL_READAHEAD 32
+
+/*
+ * A walk needs at least one block in so many.  Reading the gaps too then costs
+ * a device less than separate requests would.
+ */
+#define WALK_MAX_STRIDE 4
+
+/* The reader: help from the I/O workers. */
+
+/* Misses that are timed together: about a millisecond, and several batches. */
+#define OFFLOAD_EPOCH 256
+
+/* The share of their time that scans may lose to trials of that help. */
+#define OFFLOAD_LOSS_PERCENT 1
+
+/* Index scans. */
+
+/* Entries after which a cached scan repays the 4 us of setting its queue up. */
+#define LONG_SCAN 256
+
+/*
+ * Entries that pass in the time of a few memory accesses.  The CPU is told of a
+ * row this far ahead, so a shorter run of entries gains nothing from the queue.
+ */
+#define PIPELINE_ENTRIES 14
+
+/* Entries queued at a time: few enough to stay in the first-level cache. */
+#define BATCH_ENTRIES 64
+
+/* Entries that can be queued in the time of the quickest read from a device. */
+#define ENTRIES_PER_MISS 2048
+
 #endif

@@ -26,7 +26,7 @@ take_copy(Downlinks *links, Buffer buffer)
 
 /* Moves to the key's link.  Keys come in scan order, so it is often in the copy. */
 static bool
-seek(Downlinks *links, BTScanInsert key)
+move_to_key(Downlinks *links, BTScanInsert key)
 {
 	ScanRoute	*route = links->route;
 	Page		 page = links->copy.data;
@@ -107,7 +107,7 @@ downlinks_start(Downlinks *links, ScanRoute *route, uint32 level,
 	links->ended = false;
 	links->element = route->keys.current_element;
 	links->offset = InvalidOffsetNumber;
-	links->in_range = after != NULL && seek(links, after);
+	links->in_range = after != NULL && move_to_key(links, after);
 	links->last = links->in_range ? current_link(links) : InvalidBlockNumber;
 }
 
@@ -129,7 +129,8 @@ downlinks_next(Downlinks *links)
 
 		if (!links->in_range)
 			links->in_range =
-				seek(links, btree_range_start(&route->range, route->direction));
+				move_to_key(links,
+							btree_range_start(&route->range, route->direction));
 		else if (ScanDirectionIsForward(route->direction))
 			links->in_range = step_right(links, end);
 		else

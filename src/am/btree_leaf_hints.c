@@ -13,14 +13,9 @@
 
 #include "am/btree_downlinks.h"
 #include "am/btree_leaf_hints.h"
-
-#define MAX_EXPECTED 512
-
-/* Cached leaves in a row after which hinting stops. */
-#define MAX_CACHED_STREAK 256
-
-/* Over adjacent leaves, as far as the kernel would have read ahead for stock. */
-#define SWEEP_LEAD 32
+#include "reader/clock.h"
+#include "reader/distance.h"
+#include "settings.h"
 
 /* What hinting needs; most scans never get this far. */
 typedef struct Forecast
@@ -29,18 +24,21 @@ typedef struct Forecast
 	BlockReader	 *leaf_reader;
 	ScanRoute	  route;
 	Downlinks	  leaves;
-	Downlinks	  parents; /* a scattered list changes parent often */
-	int			  cached_streak;
-	uint64		  reached;
-	uint64		  listed;
-	BlockNumber	  expected[MAX_EXPECTED];
+	Downlinks	  parents;	/* a scattered list changes parent often */
+	Patience	  patience; /* for leaves that turn out to be cached */
+
+	/* A ring of the leaves that the scan should come to: reached <= listed. */
+	uint64		reached;
+	uint64		listed;
+	BlockNumber expected[MAX_PENDING_BLOCKS];
 } Forecast;
 
 struct LeafHints
 {
 	IndexScanDesc scan;
 	ReadCounters *counters;
-	ReadPolicy	  policy;
+	ReadPolicy	 *policy; /* NULL until the first miss */
+	bool		  forced;
 	bool		  active;
 	uint64		  sibling_steps; /* since the last descent from the root */
 	Forecast	 *forecast;
@@ -53,7 +51,7 @@ leaf_hints_create(IndexScanDesc scan, ReadCounters *counters)
 
 	hints->scan = scan;
 	hints->counters = counters;
-	read_policy_init(&hints->policy, scan->indexRelation, false);
+	hints->forced = prefetch_scan_force_lookahead;
 	return hints;
 }
 
@@ -67,13 +65,11 @@ create_forecast(LeafHints *hints)
 	forecast->key_context = AllocSetContextCreate(CurrentMemoryContext,
 												  "prefetch_scan leaf keys",
 												  ALLOCSET_SMALL_SIZES);
-	forecast->leaf_reader = block_reader_create(index, &hints->policy,
+	forecast->leaf_reader = block_reader_create(index, hints->policy,
 												LIMITED_BY_CALLER,
 												hints->counters);
-	block_reader_allow_sweeps(forecast->leaf_reader, SWEEP_IF_GAPLESS,
-							  SWEEP_LEAD);
 	forecast->route.index = index;
-	forecast->route.inner_pages = block_reader_create(index, &hints->policy,
+	forecast->route.inner_pages = block_reader_create(index, hints->policy,
 													  LIMITED_BY_READER,
 													  hints->counters);
 	MemoryContextSwitchTo(caller);
@@ -125,7 +121,9 @@ start_forecast(LeafHints *hints, ScanDirection direction)
 	forecast->parents.ended = true;
 	if (route->keys.list_key)
 		downlinks_start(&forecast->parents, route, 2, after);
-	forecast->cached_streak = 0;
+	forecast->patience = (Patience){read_policy_hints_per_read(hints->policy)};
+	block_reader_take_over(forecast->leaf_reader,
+						   btree_current_leaf(hints->scan));
 	forecast->reached = forecast->listed = 0;
 	hints->active = true;
 }
@@ -137,10 +135,11 @@ extend_forecast(LeafHints *hints, int64 allowed)
 	BlockNumber block;
 
 	/* A forecast has to come true before it may reach far. */
-	allowed = Min(allowed,
-				  Min(2 * (int64) forecast->reached + 4, MAX_EXPECTED));
+	allowed = Min(allowed, Min(distance_earned(2 * forecast->reached),
+							   MAX_PENDING_BLOCKS));
 	while ((int64) (forecast->listed - forecast->reached) < allowed &&
-		   block_reader_room(forecast->leaf_reader) > 0)
+		   block_reader_room(forecast->leaf_reader) > 0 &&
+		   patience_remains(&forecast->patience))
 	{
 		while (
 			block_reader_pending(forecast->route.inner_pages) < allowed / 2 &&
@@ -152,12 +151,15 @@ extend_forecast(LeafHints *hints, int64 allowed)
 		block = downlinks_next(&forecast->leaves);
 		if (block == InvalidBlockNumber)
 			break;
-		forecast->expected[forecast->listed++ % MAX_EXPECTED] = block;
+		forecast->expected[forecast->listed++ % MAX_PENDING_BLOCKS] = block;
 		if (block_reader_request(forecast->leaf_reader, block) == InvalidBuffer)
-			forecast->cached_streak = 0;
+			patience_note_miss(&forecast->patience,
+							   read_policy_hints_per_read(hints->policy));
 		else
-			forecast->cached_streak++;
+			patience_note_hits(&forecast->patience, 1);
 	}
+	block_reader_limit_sweeps(forecast->leaf_reader,
+							  forecast->leaves.ended ? 0 : KERNEL_READAHEAD);
 	block_reader_start(forecast->leaf_reader);
 }
 
@@ -171,14 +173,14 @@ reach_leaf(Forecast *forecast, BlockNumber leaf)
 	uint64 position = forecast->reached;
 
 	while (position < forecast->listed &&
-		   forecast->expected[position % MAX_EXPECTED] != leaf)
+		   forecast->expected[position % MAX_PENDING_BLOCKS] != leaf)
 		position++;
 	if (position == forecast->listed)
 		return false;
 	while (forecast->reached <= position)
 		block_reader_retire(
 			forecast->leaf_reader,
-			forecast->expected[forecast->reached++ % MAX_EXPECTED], true);
+			forecast->expected[forecast->reached++ % MAX_PENDING_BLOCKS], true);
 	return true;
 }
 
@@ -206,21 +208,36 @@ restart_forecast(LeafHints *hints, ScanDirection direction)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+note_miss(LeafHints *hints, ScanDirection direction)
+{
+	if (hints->policy == NULL)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(GetMemoryChunkContext(hints));
+
+		hints->policy = read_policy_create(hints->scan->indexRelation);
+		MemoryContextSwitchTo(caller);
+	}
+	read_policy_note_miss(hints->policy);
+	if (read_policy_looks_ahead(hints->policy))
+		restart_forecast(hints, direction);
+}
+
 /* The index scan reads the leaf by itself, so that is where the wait shows. */
 static ItemPointer
 step_to_expected_leaf(LeafHints *hints, ScanDirection direction)
 {
 	Forecast   *forecast = hints->forecast;
-	int64		reads_before = pgBufferUsage.shared_blks_read;
-	instr_time	start;
+	BlockNumber leaf =
+		forecast->expected[forecast->reached % MAX_PENDING_BLOCKS];
+	int64		since_us = clock_us();
 	ItemPointer tid;
 
-	INSTR_TIME_SET_CURRENT(start);
-	block_reader_await(forecast->leaf_reader,
-					   forecast->expected[forecast->reached % MAX_EXPECTED]);
+	block_reader_await(forecast->leaf_reader, leaf);
 	tid = index_getnext_tid(hints->scan, direction);
-	if (pgBufferUsage.shared_blks_read != reads_before)
-		block_reader_note_wait(forecast->leaf_reader, start);
+	if (tid != NULL && btree_current_leaf(hints->scan) == leaf)
+		block_reader_note_wait(forecast->leaf_reader, leaf, since_us);
 	return tid;
 }
 
@@ -250,22 +267,34 @@ leaf_hints_step(LeafHints *hints, ScanDirection direction, int64 allowed)
 
 	if (hints->active &&
 		(!reach_leaf(forecast, btree_current_leaf(hints->scan)) ||
-		 forecast->cached_streak > MAX_CACHED_STREAK ||
-		 !read_policy_looks_ahead(&hints->policy)))
+		 !read_policy_looks_ahead(hints->policy)))
 		stop_forecast(hints);
 
 	/* A miss on the way to the first leaf says nothing of the scan's length. */
 	if (!hints->active &&
-		(hints->policy.mode == READ_FORCED ||
+		(hints->forced ||
 		 (pgBufferUsage.shared_blks_read != reads_before && !first_leaf)))
-	{
-		read_policy_note_miss(&hints->policy);
-		if (read_policy_looks_ahead(&hints->policy))
-			restart_forecast(hints, direction);
-	}
+		note_miss(hints, direction);
 	if (hints->active)
 		extend_forecast(hints, allowed);
 	return tid;
+}
+
+/*
+ * Does each key limit where the scan goes?  It then finds its next entry on the
+ * next leaf, or with one descent for each element of a list.
+ */
+bool
+leaf_hints_keys_bound_scan(const LeafHints *hints)
+{
+	BTreeScanKeys keys = btree_scan_keys(hints->scan);
+
+	for (int i = 0; i < keys.count; i++)
+	{
+		if (!(keys.keys[i].sk_flags & (SK_BT_REQFWD | SK_BT_REQBKWD)))
+			return false;
+	}
+	return keys.arrays == (keys.list_key ? 1 : 0);
 }
 
 bool

@@ -14,6 +14,7 @@ typedef struct LeafHints LeafHints;
 extern LeafHints *leaf_hints_create(IndexScanDesc scan, ReadCounters *counters);
 extern ItemPointer leaf_hints_step(LeafHints *hints, ScanDirection direction,
 								   int64 allowed);
+extern bool		   leaf_hints_keys_bound_scan(const LeafHints *hints);
 extern bool		   leaf_hints_active(const LeafHints *hints);
 extern void		   leaf_hints_release_pins(LeafHints *hints);
 extern void		   leaf_hints_reset(LeafHints *hints);

@@ -11,7 +11,6 @@
 
 #include "counters.h"
 #include "reader/read_policy.h"
-#include "reader/sequential.h"
 
 typedef struct BlockReader BlockReader;
 
@@ -25,9 +24,11 @@ typedef enum WasteLimit
 extern BlockReader *block_reader_create(Relation relation, ReadPolicy *policy,
 										WasteLimit	  limit,
 										ReadCounters *counters);
+
+/* What a caller may know of the blocks before and after its requests. */
 extern void block_reader_take_over(BlockReader *reader, BlockNumber read_last);
-extern void block_reader_allow_sweeps(BlockReader *reader, int min_density,
-									  int64 max_lead);
+extern void block_reader_limit_waste(BlockReader *reader, WasteLimit limit);
+extern void block_reader_limit_sweeps(BlockReader *reader, int64 max_lead);
 
 /* Announcing blocks. */
 extern int	  block_reader_room(const BlockReader *reader);
@@ -39,10 +40,13 @@ extern void	  block_reader_start(BlockReader *reader);
 extern Buffer block_reader_read(BlockReader *reader, BlockNumber block,
 								Buffer hint);
 extern Buffer block_reader_try_read(BlockReader *reader, BlockNumber block);
-extern void	  block_reader_await(BlockReader *reader, BlockNumber block);
-extern void	  block_reader_note_wait(BlockReader *reader, instr_time start);
-extern void	  block_reader_retire(BlockReader *reader, BlockNumber block,
-								  bool used);
+
+/* Or, if other code reads them. */
+extern void block_reader_await(BlockReader *reader, BlockNumber block);
+extern void block_reader_note_wait(BlockReader *reader, BlockNumber block,
+								   int64 since_us);
+extern void block_reader_retire(BlockReader *reader, BlockNumber block,
+								bool used);
 
 /* Giving up. */
 extern void block_reader_release_pins(BlockReader *reader);

@@ -7,14 +7,20 @@
 
 #include "portability/instr_time.h"
 
+/* Microseconds since some fixed moment. */
+static inline int64
+clock_us(void)
+{
+	instr_time now;
+
+	INSTR_TIME_SET_CURRENT(now);
+	return INSTR_TIME_GET_MICROSEC(now);
+}
+
 static inline int64
 microseconds_since(instr_time start)
 {
-	instr_time elapsed;
-
-	INSTR_TIME_SET_CURRENT(elapsed);
-	INSTR_TIME_SUBTRACT(elapsed, start);
-	return INSTR_TIME_GET_MICROSEC(elapsed);
+	return clock_us() - (int64) INSTR_TIME_GET_MICROSEC(start);
 }
 
 #endif

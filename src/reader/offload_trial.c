@@ -4,109 +4,85 @@
  *
  * That takes more CPU time in all, so it needs an idle CPU.  Quotas and shared
  * cores may spoil it even so, and the scan therefore times itself both ways, in
- * epochs of so many misses.  Wins and losses go to a balance.  Once that is
- * spent, the next trial has to be saved up for.
+ * epochs of OFFLOAD_EPOCH misses.
+ *
+ * What help gains or loses goes to a balance, which outlasts the scan.  No trial
+ * begins while that is negative, and scans without help pay the debt off at
+ * OFFLOAD_LOSS_PERCENT of their time.
  */
 #include "postgres.h"
 
-#include <unistd.h>
-
-#include "storage/fd.h"
-
-#include "reader/clock.h"
 #include "reader/offload_trial.h"
-#include "reader/read_policy.h"
-#include "reader/worker_batch.h"
+#include "tuning.h"
 
-#define EPOCH_MISSES 256
-
-/* A shorter scan would be over before the workers are up to speed. */
-#define EPOCHS_BEFORE_TRIAL 8
-
-/* After these, the time to beat is stale. */
-#define EPOCHS_PER_TRIAL 256
-
-/* In microseconds.  The fee covers a scan that ends before it can be judged. */
-#define MAX_BALANCE 10000
-#define STAKE 2000
-#define FEE 400
-
-/* The share of its time that a scan without help saves up. */
-#define SAVINGS_RATE 0.01
-
-static double balance = MAX_BALANCE / 2;
-
-/* The floor is for an epoch in which the query stood still, as a cursor does. */
+/*
+ * The bounds keep old gains from hiding new losses, and an epoch in which the
+ * query stood still, as a cursor does, from ruling out trials for good.
+ */
 static void
-add_to_balance(double microseconds)
+add_to_balance(const OffloadTrial *trial, int64 *balance_us, int64 gain_us)
 {
-	balance = Max(Min(balance + microseconds, MAX_BALANCE), -MAX_BALANCE);
-}
+	int64 bound = SAMPLE_SIZE * trial->time_to_beat_us;
 
-/* Only Linux tells how many processes want a CPU at this moment. */
-static bool
-has_idle_cpu(void)
-{
-	FILE *file = AllocateFile("/proc/loadavg", "r");
-	long  runnable;
-	bool  known;
-
-	if (file == NULL)
-		return false;
-	known = fscanf(file, "%*s %*s %*s %ld", &runnable) == 1;
-	FreeFile(file);
-	return known && runnable < sysconf(_SC_NPROCESSORS_ONLN);
-}
-
-/* The time to beat is the better of two, since either may have lost the CPU. */
-static void
-consider_trial(OffloadTrial *trial, double time, int depth)
-{
-	double previous = trial->time_to_beat;
-
-	trial->time_to_beat = time;
-	add_to_balance(time * SAVINGS_RATE);
-	if (++trial->epochs < EPOCHS_BEFORE_TRIAL)
-		return;
-
-	trial->epochs = 0;
-	if (balance < STAKE || worker_batch_limit(depth) == 0)
-		return;
-
-	/* Even a busy machine has idle moments, which asking often would find. */
-	if (!has_idle_cpu())
-	{
-		add_to_balance(-STAKE);
-		return;
-	}
-	trial->running = true;
-	trial->time_to_beat = Min(time, previous);
-	add_to_balance(-FEE);
+	*balance_us = Max(Min(*balance_us + gain_us, bound), -bound);
 }
 
 static void
-judge_trial(OffloadTrial *trial, double time)
+end_epoch_without_help(OffloadTrial *trial, int64 *balance_us, int64 epoch_us)
 {
-	add_to_balance(trial->time_to_beat - time);
-	if (balance < 0 || ++trial->epochs == EPOCHS_PER_TRIAL)
+	/* The better of two, since either may have lost the CPU. */
+	trial->time_to_beat_us = Min(epoch_us, trial->last_epoch_us);
+	trial->last_epoch_us = epoch_us;
+	if (*balance_us < 0)
+		*balance_us += epoch_us * OFFLOAD_LOSS_PERCENT / 100;
+
+	/* A shorter scan would be over before the workers are up to speed. */
+	if (++trial->epochs > SAMPLE_SIZE && *balance_us >= 0)
+		trial->state = OFFLOAD_WANTED;
+}
+
+/* A trial may lose one epoch's time beyond its deposit, as the workers wake up. */
+static void
+end_epoch_with_help(OffloadTrial *trial, int64 *balance_us, int64 epoch_us)
+{
+	bool is_stale = ++trial->epochs == OFFLOAD_EPOCH;
+
+	add_to_balance(trial, balance_us, trial->time_to_beat_us - epoch_us);
+	if (*balance_us < -2 * trial->time_to_beat_us || is_stale)
 		*trial = (OffloadTrial){0};
 }
 
-/* May begin or end the trial. */
+/* The scan has had so many more misses, none of which reached the device. */
 void
-offload_trial_note_miss(OffloadTrial *trial, Relation relation)
+offload_trial_note_misses(OffloadTrial *trial, int64 *balance_us, int64 misses,
+						  int64 elapsed_us)
 {
-	int64 elapsed;
+	int64 epoch_us;
 
-	if (trial->misses++ == 0)
-		INSTR_TIME_SET_CURRENT(trial->epoch_start);
-	if (trial->misses <= EPOCH_MISSES)
+	Assert(trial->state != OFFLOAD_WANTED);
+	trial->misses += misses;
+	trial->elapsed_us += elapsed_us;
+	if (trial->misses < OFFLOAD_EPOCH)
 		return;
-	trial->misses = 0;
 
-	elapsed = microseconds_since(trial->epoch_start);
-	if (trial->running)
-		judge_trial(trial, (double) elapsed);
+	epoch_us = trial->elapsed_us * OFFLOAD_EPOCH / trial->misses;
+	trial->misses = trial->elapsed_us = 0;
+	if (trial->state == OFFLOAD_RUNNING)
+		end_epoch_with_help(trial, balance_us, epoch_us);
 	else
-		consider_trial(trial, (double) elapsed, read_depth(relation));
+		end_epoch_without_help(trial, balance_us, epoch_us);
+}
+
+/*
+ * Takes an epoch's time as a deposit, since a scan's last epoch is never judged.
+ * A refusal costs the same: even a busy machine has idle moments, which asking
+ * often would find.
+ */
+void
+offload_trial_begin(OffloadTrial *trial, int64 *balance_us, bool has_spare_cpu)
+{
+	Assert(trial->state == OFFLOAD_WANTED);
+	add_to_balance(trial, balance_us, -trial->time_to_beat_us);
+	trial->state = has_spare_cpu ? OFFLOAD_RUNNING : OFFLOAD_IDLE;
+	trial->epochs = 0;
 }

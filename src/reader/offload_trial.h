@@ -5,24 +5,27 @@
 #ifndef PREFETCH_SCAN_OFFLOAD_TRIAL_H
 #define PREFETCH_SCAN_OFFLOAD_TRIAL_H
 
-#include "portability/instr_time.h"
-#include "utils/relcache.h"
+typedef enum OffloadState
+{
+	OFFLOAD_IDLE,
+	OFFLOAD_WANTED, /* offload_trial_begin() is to be called */
+	OFFLOAD_RUNNING,
+} OffloadState;
 
-/* While they help, a reader looks at most this many misses ahead. */
-#define OFFLOAD_REACH 512
-
-/* A zeroed one is ready for use. */
+/* For the controller alone.  A zeroed one is ready for use. */
 typedef struct OffloadTrial
 {
-	bool running;
-
-	/* The rest is private. */
-	int		   misses; /* in this epoch */
-	int		   epochs; /* since the trial began or ended */
-	instr_time epoch_start;
-	double	   time_to_beat;
+	OffloadState state;
+	int			 epochs;	 /* in this state */
+	int64		 misses;	 /* in this epoch */
+	int64		 elapsed_us; /* likewise */
+	int64		 last_epoch_us;
+	int64		 time_to_beat_us;
 } OffloadTrial;
 
-extern void offload_trial_note_miss(OffloadTrial *trial, Relation relation);
+extern void offload_trial_note_misses(OffloadTrial *trial, int64 *balance_us,
+									  int64 misses, int64 elapsed_us);
+extern void offload_trial_begin(OffloadTrial *trial, int64 *balance_us,
+								bool has_spare_cpu);
 
 #endif

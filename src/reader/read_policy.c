@@ -1,273 +1,235 @@
 /*
  * read_policy.c
- *	  Decides, from what a scan observes, how its missing blocks are read.
+ *	  Tells a source of look-ahead whether its blocks come from a device.
  *
- *	OFFLOADED <-- wins a timed trial -- ON_DEMAND -- the device is read --> ADVISED
- *			  ------- loses it -------->		  <-- advice starts no I/O ---
- *
- * A block that shared buffers lack is in the kernel's cache or on the device.
- * Advice hides the device's latency, but only costs time if the kernel has the
- * block.  The process's input counter tells the two apart; a clock can only
- * rule the device out, since it also runs while other processes have the CPU.
+ * The controller decides.  This file gives it what it may not fetch itself: the
+ * settings, the clock, the process's counters, and the backend's memory of each
+ * tablespace.
  */
 #include "postgres.h"
 
-#include <sys/resource.h>
-
-#include "common/pg_prng.h"
-#include "executor/instrument.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "storage/fd.h"
+#include "storage/smgr.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/spccache.h"
 
+#include "reader/cache_forecast.h"
 #include "reader/clock.h"
+#include "reader/process_usage.h"
 #include "reader/read_policy.h"
-#include "reader/shared_buffers.h"
+#include "reader/worker_batch.h"
 #include "settings.h"
 
-/* Misses between two looks at the input counter, once past the first few. */
-#define CHECK_INTERVAL 32
+typedef struct Tablespace
+{
+	Oid				   oid;
+	Device			   device;
+	struct Tablespace *next;
+} Tablespace;
 
-/* No device answers in this time. */
-#define QUICK_READ_US 25
+struct ReadPolicy
+{
+	Controller *controller;
+	Tablespace *tablespace; /* that the controller has been told of */
 
-/* A scan that ends sooner than this would not repay setting look-ahead up. */
-#define MIN_AGE_US 400
+	/* As of the last look. */
+	ProcessUsage usage;
+	int64		 checked_at_us;
+};
 
-/* No copy from the kernel's cache takes this long. */
-#define DEVICE_WAIT_US 250
+/* Those that this backend has read from, which are few. */
+static Tablespace *tablespaces;
 
-/* A local SSD seldom takes this long, even for a large read. */
-#define SLOW_WAIT_US 700
+static inline Oid
+tablespace_oid(Relation relation)
+{
+	return relation ? relation->rd_locator.spcOid : MyDatabaseTableSpace;
+}
 
-/* Waits, less prompt arrivals, that show the kernel not to be reading ahead. */
-#define MAX_KERNEL_LAPSES 8
+static Tablespace *
+find_tablespace(Oid oid)
+{
+	Tablespace *tablespace = tablespaces;
 
-/* Fruitless advice that is tolerated on a suspicion, and after a proof. */
-#define TRIAL_CREDIT 16
-#define FULL_CREDIT 256
+	while (tablespace && tablespace->oid != oid)
+		tablespace = tablespace->next;
+	if (tablespace == NULL)
+	{
+		tablespace = MemoryContextAlloc(TopMemoryContext, sizeof(Tablespace));
+		*tablespace = (Tablespace){.oid = oid, .next = tablespaces};
+		tablespaces = tablespace;
+	}
+	return tablespace;
+}
 
-/* The input counter's latest known value; a new scan's baseline. */
-static long latest_input;
+/* A join's relations may be on different devices. */
+static inline void
+turn_to(ReadPolicy *policy, Relation relation)
+{
+	if (likely(policy->tablespace->oid == tablespace_oid(relation)))
+		return;
+	policy->tablespace = find_tablespace(tablespace_oid(relation));
+	controller_use_device(policy->controller, &policy->tablespace->device);
+}
 
 /* How many reads may be in flight; the relation may be NULL.  With 0, none is early. */
 int
 read_depth(Relation relation)
 {
-	return get_tablespace_io_concurrency(
-		relation ? relation->rd_locator.spcOid : InvalidOid);
-}
-
-void
-read_policy_init(ReadPolicy *policy, Relation relation, bool may_offload)
-{
-	*policy = (ReadPolicy){
-		.mode = prefetch_scan_force_lookahead ? READ_FORCED : READ_ON_DEMAND,
-		.relation = relation,
-		.may_offload = may_offload,
-		.input_seen = latest_input,
-		.reads_at_start = pgBufferUsage.shared_blks_read,
-	};
-	INSTR_TIME_SET_CURRENT(policy->start);
-}
-
-/* Has the process read from a device since the last call, and slept how often? */
-static bool
-sample_usage(ReadPolicy *policy, long *sleeps)
-{
-	struct rusage usage;
-	bool		  had_input;
-
-	getrusage(RUSAGE_SELF, &usage);
-	had_input = usage.ru_inblock != policy->input_seen;
-	*sleeps = usage.ru_nvcsw - policy->sleeps_seen;
-	policy->input_seen = latest_input = usage.ru_inblock;
-	policy->sleeps_seen = usage.ru_nvcsw;
-	return had_input;
-}
-
-static void
-set_mode(ReadPolicy *policy, ReadMode mode)
-{
-	policy->mode = read_depth(policy->relation) > 0 ? mode : READ_ON_DEMAND;
-	policy->advice_credit = TRIAL_CREDIT;
-	policy->next_check = policy->misses;
-	policy->trial = (OffloadTrial){0};
-}
-
-static bool
-misses_reach_device(ReadPolicy *policy)
-{
-	uint64 misses = policy->misses - policy->last_check;
-	bool   has_baseline = policy->sleeps_seen > 0;
-	long   sleeps;
-
-	if (policy->misses < policy->next_check)
-		return false;
-	policy->last_check = policy->misses;
-	policy->next_check = policy->misses +
-						 Min(3 * policy->misses, CHECK_INTERVAL);
-
-	/* This spares a short query a system call, which it would notice. */
-	if (policy->misses < CHECK_INTERVAL)
-	{
-		int64 age = microseconds_since(policy->start);
-
-		if (age < QUICK_READ_US *
-					  (pgBufferUsage.shared_blks_read - policy->reads_at_start))
-			return false;
-		if (age < MIN_AGE_US)
-		{
-			policy->next_check = policy->misses + 1;
-			return false;
-		}
-	}
-
-	/* Some file systems count no input; there, every miss sleeps. */
-	return sample_usage(policy, &sleeps) ||
-		   (latest_input == 0 && has_baseline && misses > 1 &&
-			(uint64) sleeps >= misses);
-}
-
-/* The scan needed a block that shared buffers did not have. */
-void
-read_policy_note_miss(ReadPolicy *policy)
-{
-	policy->misses++;
-	if (policy->mode != READ_ON_DEMAND && policy->mode != READ_OFFLOADED)
-		return;
-	if (io_direct_flags & IO_DIRECT_DATA)
-		set_mode(policy, READ_DIRECT_IO);
-	else if (misses_reach_device(policy))
-		set_mode(policy, READ_ADVISED);
-	else if (policy->may_offload)
-	{
-		offload_trial_note_miss(&policy->trial, policy->relation);
-		policy->mode = policy->trial.running || prefetch_scan_force_offload ?
-						   READ_OFFLOADED :
-						   READ_ON_DEMAND;
-	}
-}
-
-/* The I/O workers are no help to many short scans. */
-void
-read_policy_note_rescan(ReadPolicy *policy)
-{
-	if (policy->mode == READ_OFFLOADED)
-		policy->mode = READ_ON_DEMAND;
-	policy->trial = (OffloadTrial){0};
-}
-
-/* A read was started with no sign that the device has work. */
-void
-read_policy_note_unadvised(ReadPolicy *policy)
-{
-	if (policy->mode == READ_ADVISED && --policy->advice_credit < 0)
-		set_mode(policy, READ_ON_DEMAND);
-	else if (policy->mode == READ_DIRECT_IO)
-		policy->device_reads++;
-}
-
-/* Advice was just given.  Returns whether it may have put a read in flight. */
-bool
-read_policy_note_advice(ReadPolicy *policy)
-{
-	long sleeps;
-
-	if (policy->mode == READ_FORCED)
-		return true;
-	if (sample_usage(policy, &sleeps))
-	{
-		policy->input_is_counted = true;
-		policy->advice_credit = FULL_CREDIT;
-		policy->device_reads++;
-		return true;
-	}
-	read_policy_note_unadvised(policy);
-	return !policy->input_is_counted;
-}
-
-/* The scan had to wait for a block that it had requested. */
-void
-read_policy_note_wait(ReadPolicy *policy, int64 microseconds)
-{
-	long sleeps;
-
-	policy->longest_wait_us = Max(policy->longest_wait_us, microseconds);
-	policy->total_wait_us += microseconds;
-	policy->waits++;
-	policy->slow_waits += microseconds >= SLOW_WAIT_US;
-	if (policy->slow_waits >= 2 && 3 * policy->slow_waits >= policy->waits)
-		policy->device_is_slow = true;
-	if (microseconds >= DEVICE_WAIT_US && policy->mode == READ_ADVISED &&
-		(sample_usage(policy, &sleeps) || sleeps > 0))
-	{
-		policy->advice_credit = FULL_CREDIT;
-		policy->device_reads++;
-	}
-}
-
-/* The scan used a block that the kernel was trusted to read ahead. */
-void
-read_policy_note_left_to_kernel(ReadPolicy *policy, bool waited)
-{
-	policy->kernel_lapses = Max(policy->kernel_lapses + (waited ? 1 : -1), 0);
-	if (policy->kernel_lapses >= MAX_KERNEL_LAPSES)
-		policy->device_is_slow = true;
+	return get_tablespace_io_concurrency(tablespace_oid(relation));
 }
 
 /*
- * What a read on demand would take.  Look-ahead shortens most waits for a slow
- * device, while a long one for a fast device is an outlier.
+ * The relation may be NULL, for the database's own tablespace.  This makes no
+ * system call, and it is early enough to call it at the first miss.
  */
-int64
-read_policy_latency_us(const ReadPolicy *policy)
-{
-	return policy->device_is_slow ?
-			   policy->longest_wait_us :
-			   policy->total_wait_us / Max(policy->waits, 1);
-}
-
-/* The relation may be NULL, for the database's own tablespace. */
 ReadPolicy *
 read_policy_create(Relation relation)
 {
-	ReadPolicy *policy = palloc_object(ReadPolicy);
+	ReadPolicy		  *policy = palloc0_object(ReadPolicy);
+	ControllerSettings settings = {
+		.depth = read_depth(relation),
+		.combine_limit = io_combine_limit,
+		.direct_io = (io_direct_flags & IO_DIRECT_DATA) != 0,
+		.force_lookahead = prefetch_scan_force_lookahead,
+		.force_offload = prefetch_scan_force_offload,
+	};
 
-	read_policy_init(policy, relation, false);
+	policy->tablespace = find_tablespace(tablespace_oid(relation));
+	policy->controller = controller_create(&policy->tablespace->device,
+										   settings);
+	policy->usage = process_usage_before_recent_reads();
 	return policy;
+}
+
+static Activity
+activity_since_last_look(ReadPolicy *policy)
+{
+	ProcessUsage before = policy->usage;
+
+	policy->usage = process_usage_now();
+	return (Activity){policy->usage.input != before.input,
+					  policy->usage.sleeps - before.sleeps};
+}
+
+/* The query needed a block that shared buffers did not have. */
+void
+read_policy_note_miss(ReadPolicy *policy)
+{
+	Activity activity;
+	int64	 now_us;
+
+	if (!controller_note_miss(policy->controller))
+		return;
+
+	now_us = clock_us();
+	activity = activity_since_last_look(policy);
+	activity.elapsed_us = now_us - policy->checked_at_us;
+	policy->checked_at_us = now_us;
+	if (controller_note_activity(policy->controller, activity))
+		controller_note_spare_cpu(policy->controller,
+								  worker_batch_limit() > 0 &&
+									  machine_has_idle_cpu());
 }
 
 /*
  * For work that is a single call, where no first miss can start the look-ahead.
- * Returns whether to look ahead, going by a sample of the relation's blocks.
+ * Returns whether to look ahead.
  */
 bool
 read_policy_expect_misses(ReadPolicy *policy, Relation relation)
 {
-	BlockNumber blocks;
-
 	if (read_policy_looks_ahead(policy))
 		return true;
-	blocks = RelationGetNumberOfBlocks(relation);
-	for (int i = 0; i < 4 && blocks > 0; i++)
-	{
-		BlockNumber block = pg_prng_uint32(&pg_global_prng_state) % blocks;
-
-		if (shared_buffers_find(relation, block) == InvalidBuffer)
-		{
-			set_mode(policy, io_direct_flags & IO_DIRECT_DATA ? READ_DIRECT_IO :
-																READ_ADVISED);
-			break;
-		}
-	}
+	turn_to(policy, relation);
+	if (cache_forecast_is_cold(relation, &policy->tablespace->device))
+		controller_expect_misses(policy->controller);
 	return read_policy_looks_ahead(policy);
 }
 
-/* How long the reads that were started early would have taken on demand. */
+bool
+read_policy_looks_ahead(const ReadPolicy *policy)
+{
+	return controller_mode(policy->controller) != READ_ON_DEMAND;
+}
+
+/*
+ * How long stock would have waited for the blocks whose reads were started early
+ * and went to the device.  A read counts from the moment that it starts.
+ */
 int64
 read_policy_saved_us(const ReadPolicy *policy)
 {
-	return (int64) policy->device_reads *
-		   Max(read_policy_latency_us(policy), 100);
+	return controller_saved_us(policy->controller);
+}
+
+/* What a read on demand takes. */
+int64
+read_policy_latency_us(const ReadPolicy *policy)
+{
+	return controller_latency_us(policy->controller);
+}
+
+/* What a miss is worth, for patience_note_miss(). */
+int64
+read_policy_hints_per_read(const ReadPolicy *policy)
+{
+	return controller_hints_per_read(policy->controller);
+}
+
+void
+read_policy_allow_offload(ReadPolicy *policy)
+{
+	controller_allow_offload(policy->controller);
+}
+
+void
+read_policy_note_rescan(ReadPolicy *policy)
+{
+	controller_note_rescan(policy->controller);
+}
+
+ReadMode
+read_policy_mode(const ReadPolicy *policy)
+{
+	return controller_mode(policy->controller);
+}
+
+bool
+read_policy_advises(const ReadPolicy *policy)
+{
+	return controller_advises(policy->controller);
+}
+
+RunPlan
+read_policy_plan_run(ReadPolicy *policy, Relation relation, WalkDetector *walks,
+					 RunRequest request)
+{
+	turn_to(policy, relation);
+	return controller_plan_run(policy->controller, walks, request);
+}
+
+/* Gives a plan's advice.  Returns whether that may have put a read in flight. */
+bool
+read_policy_advise(ReadPolicy *policy, Relation relation, const RunPlan *plan)
+{
+	Activity before = activity_since_last_look(policy);
+
+	smgrprefetch(RelationGetSmgr(relation), MAIN_FORKNUM, plan->advice.first,
+				 plan->advice.length);
+	return controller_note_advice(policy->controller, plan, before,
+								  activity_since_last_look(policy));
+}
+
+/* Fills in whether the process slept, which is worth asking only after a wait. */
+void
+read_policy_note_arrival(ReadPolicy *policy, Relation relation, Arrival arrival)
+{
+	turn_to(policy, relation);
+	arrival.slept = arrival.wait_us >= QUICK_READ_US &&
+					activity_since_last_look(policy).sleeps > 0;
+	controller_note_arrival(policy->controller, arrival);
 }

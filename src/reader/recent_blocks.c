@@ -8,11 +8,10 @@
 #include "utils/memutils.h"
 
 #include "reader/recent_blocks.h"
+#include "tuning.h"
 
 #define INITIAL_SETS 32
-
-/* 512 kB.  Past the CPU's cache it is no faster than the buffer table. */
-#define MAX_SETS 32768
+#define MAX_SETS (LRU_MAX_BYTES / sizeof(RecentSet))
 
 void
 recent_blocks_init(RecentBlocks *recent)
@@ -23,7 +22,7 @@ recent_blocks_init(RecentBlocks *recent)
 }
 
 static void
-put(RecentBlocks *recent, RecentBlock entry)
+insert_entry(RecentBlocks *recent, RecentBlock entry)
 {
 	RecentSet *set = &recent->sets[entry.block & recent->mask];
 
@@ -49,9 +48,9 @@ grow(RecentBlocks *recent)
 	for (uint32 i = 0; i < old_count; i++)
 	{
 		if (old_sets[i].older.buffer != InvalidBuffer)
-			put(recent, old_sets[i].older);
+			insert_entry(recent, old_sets[i].older);
 		if (old_sets[i].newer.buffer != InvalidBuffer)
-			put(recent, old_sets[i].newer);
+			insert_entry(recent, old_sets[i].newer);
 	}
 	recent->evictions = 0;
 	pfree(old_sets);
@@ -66,5 +65,5 @@ recent_blocks_remember(RecentBlocks *recent, BlockNumber block, Buffer buffer)
 	if (unlikely(recent->evictions > 4 * sets) &&
 		sets < Min(MAX_SETS, (uint32) NBuffers / 2))
 		grow(recent);
-	put(recent, (RecentBlock){block, buffer});
+	insert_entry(recent, (RecentBlock){block, buffer});
 }

@@ -15,7 +15,8 @@ typedef enum RequestState
 {
 	REQUEST_WAITING,
 	REQUEST_STARTED,
-	REQUEST_DECLINED, /* will be read on demand */
+	REQUEST_LEFT_TO_KERNEL, /* whose read-ahead should get there first */
+	REQUEST_ON_DEMAND,		/* will not be read early */
 	REQUEST_RETIRED,
 } RequestState;
 
@@ -24,8 +25,10 @@ typedef struct Request
 	BlockNumber block;
 	uint8		state;
 	bool		in_flight; /* stands for its whole run in the depth */
-	Buffer		buffer;	   /* that an I/O worker was given for it */
-	uint64		ticket;	   /* is loaded once the stream has yielded this many */
+	bool		shows_latency;
+	Buffer		buffer; /* that an I/O worker was given for it */
+	uint64		ticket; /* in the stream's queue, or 0 */
+	int64		started_us;
 } Request;
 
 typedef struct PendingBlock
@@ -56,10 +59,12 @@ typedef struct RequestWindow
 } RequestWindow;
 
 static inline void
-window_allocate(RequestWindow *window, MemoryContext context, uint32 capacity)
+window_allocate(RequestWindow *window, MemoryContext context)
 {
-	window->capacity = capacity;
-	window->ring = MemoryContextAlloc(context, sizeof(Request) * capacity);
+	Assert((window->capacity & (window->capacity - 1)) == 0);
+	Assert(window->capacity <= PG_UINT16_MAX);
+	window->ring = MemoryContextAlloc(context,
+									  sizeof(Request) * window->capacity);
 	window->pending = pending_create(context, 32, NULL);
 }
 
@@ -68,6 +73,12 @@ static inline int
 window_length(const RequestWindow *window)
 {
 	return (int) (window->end - window->oldest);
+}
+
+static inline int
+window_pending(const RequestWindow *window)
+{
+	return window->pending ? (int) window->pending->members : 0;
 }
 
 static inline Request *
@@ -110,12 +121,14 @@ window_add(RequestWindow *window, BlockNumber block)
 		return;
 	pending_insert(window->pending, block, &found)->slot =
 		window->end & (window->capacity - 1);
+	Assert(!found);
 	*window_at(window, window->end++) = (Request){block, REQUEST_WAITING};
 }
 
 static inline void
 window_retire(RequestWindow *window, Request *request)
 {
+	Assert(request->state != REQUEST_RETIRED);
 	request->state = REQUEST_RETIRED;
 	pending_delete(window->pending, request->block);
 	while (window->oldest < window->end &&

@@ -11,10 +11,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
-
-/* When lookups have missed so much more often than hit, some are skipped. */
-#define FUTILE_LOOKUPS 12
-#define SKIPPED_LOOKUPS 32
+#include "tuning.h"
 
 /* Where the block is now, if anywhere.  It may be gone by the time it is used. */
 static inline Buffer
@@ -32,14 +29,17 @@ shared_buffers_find(Relation relation, BlockNumber block)
 	return id < 0 ? InvalidBuffer : id + 1;
 }
 
-/* With nothing read early, a lookup that misses is only made again later. */
+/*
+ * With nothing read early, a lookup that misses is only made again later.  So
+ * once misses outnumber hits by CHECK_INTERVAL, as many lookups are skipped.
+ */
 static inline Buffer
 shared_buffers_find_unless_futile(Relation relation, BlockNumber block,
 								  int *futility)
 {
 	Buffer buffer;
 
-	if (*futility > FUTILE_LOOKUPS)
+	if (*futility > CHECK_INTERVAL)
 	{
 		--*futility;
 		return InvalidBuffer;
@@ -47,8 +47,8 @@ shared_buffers_find_unless_futile(Relation relation, BlockNumber block,
 	buffer = shared_buffers_find(relation, block);
 	if (buffer != InvalidBuffer)
 		*futility = Max(*futility - 1, 0);
-	else if (++*futility > FUTILE_LOOKUPS)
-		*futility += SKIPPED_LOOKUPS;
+	else if (++*futility > CHECK_INTERVAL)
+		*futility += CHECK_INTERVAL;
 	return buffer;
 }
 

@@ -16,42 +16,36 @@
 #include "reader/shared_buffers.h"
 #include "reader/worker_batch.h"
 
-/* Fewer reads do not pay for the wake-ups. */
-#define MIN_BATCH 16
-
 /* The workers' queue has 63 places. */
 #define MAX_BATCH 62
-
-/* The depth is meant for a device, which these reads do not burden. */
-#define READS_PER_DEPTH 4
 
 struct WorkerBatch
 {
 	Relation relation;
-	int		 depth;
 	uint64	 position; /* how far into the window the batches have come */
 	int		 started;
 	int		 finished;
 	ReadBuffersOperation reads[MAX_BATCH];
 };
 
-/* How many reads a batch may have now; 0 if there should be none. */
+/*
+ * How many reads a batch may have now; 0 if there should be none.  The depth
+ * plays no part: it is meant for a device, which these reads do not burden.
+ */
 int
-worker_batch_limit(int depth)
+worker_batch_limit(void)
 {
-	int limit = Min(Min(READS_PER_DEPTH * depth, MAX_BATCH),
-					Min(reads_for_io_workers(), spare_pins()));
+	int limit = Min(MAX_BATCH, Min(reads_for_io_workers(), spare_pins()));
 
-	return limit < MIN_BATCH || reads_have_side_effects() ? 0 : limit;
+	return reads_have_side_effects() ? 0 : Max(limit, 0);
 }
 
 WorkerBatch *
-worker_batch_create(MemoryContext context, Relation relation, int depth)
+worker_batch_create(MemoryContext context, Relation relation)
 {
 	WorkerBatch *batch = MemoryContextAllocZero(context, sizeof(WorkerBatch));
 
 	batch->relation = relation;
-	batch->depth = depth;
 	return batch;
 }
 
@@ -80,7 +74,7 @@ worker_batch_start(WorkerBatch *batch, RequestWindow *window, int64 allowance)
 		return 0;
 	batch->position = Max(batch->position,
 						  window->oldest + window_length(window) / 2);
-	limit = Min(worker_batch_limit(batch->depth), (int) window->capacity / 4);
+	limit = Min(worker_batch_limit(), (int) window->capacity / 4);
 	if (limit == 0 || limit > allowance ||
 		batch->position + limit > window->end)
 		return 0;

@@ -11,9 +11,9 @@
 
 typedef struct WorkerBatch WorkerBatch;
 
-extern int			worker_batch_limit(int depth);
+extern int			worker_batch_limit(void);
 extern WorkerBatch *worker_batch_create(MemoryContext context,
-										Relation relation, int depth);
+										Relation	  relation);
 extern int	worker_batch_start(WorkerBatch *batch, RequestWindow *window,
 							   int64 allowance);
 extern void worker_batch_warm_next(const RequestWindow *window);

@@ -26,7 +26,6 @@
 #define INITIAL_PATIENCE 32
 #define MAX_PATIENCE 4096
 #define WAIT_US_PER_PROBE 8
-#define MIN_PATIENCE_PER_READ 12
 
 #define MAX_BACKOFF 1024
 
@@ -41,7 +40,7 @@ typedef struct JoinKeysNode
 	const char	*limitation; /* why it does not as far as it might */
 
 	/* Watching. */
-	ReadPolicy policy;
+	ReadPolicy *policy; /* NULL until the first miss */
 	int64	   reads_seen;
 	int64	   rows; /* handed on in this execution */
 	int		   misses_to_ignore;
@@ -130,7 +129,7 @@ prepare_to_buffer(JoinKeysNode *node)
 		find_targets(node);
 	if (node->obstacle == NULL)
 	{
-		node->buffer = row_buffer_create(input, &node->targets, &node->policy,
+		node->buffer = row_buffer_create(input, &node->targets, node->policy,
 										 &node->base.counters);
 		if (node->base.css.ss.ss_currentRelation)
 			node->buffer->source_row = ((ScanState *) input)->ss_ScanTupleSlot;
@@ -166,8 +165,8 @@ current_reach(JoinKeysNode *node, bool *final)
 	int64	   guess;
 
 	*final = false;
-	if (!read_policy_looks_ahead(&node->policy) ||
-		(node->patience <= 0 && node->policy.mode != READ_FORCED) ||
+	if (!read_policy_looks_ahead(node->policy) ||
+		(node->patience <= 0 && !prefetch_scan_force_lookahead) ||
 		any_is_unevaluated(state->state, outerPlan(state->plan)->extParam) ||
 		any_is_unevaluated(state->state, node->targets.live_params))
 		return 0;
@@ -192,16 +191,13 @@ current_reach(JoinKeysNode *node, bool *final)
 static void
 update_patience(JoinKeysNode *node)
 {
-	int64 per_read =
-		Max(read_policy_latency_us(&node->policy) / WAIT_US_PER_PROBE,
-			MIN_PATIENCE_PER_READ);
-	int64 reads = (int64) (node->policy.device_reads - node->device_reads_seen);
+	int64 saved = read_policy_saved_us(node->policy) / WAIT_US_PER_PROBE;
+	int64 reads = saved - (int64) node->device_reads_seen;
 
 	node->patience +=
-		reads * per_read -
-		(int64) (node->base.counters.rows_buffered - node->probes_seen);
+		reads - (int64) (node->base.counters.rows_buffered - node->probes_seen);
 	node->patience = Min(node->patience, MAX_PATIENCE);
-	node->device_reads_seen = node->policy.device_reads;
+	node->device_reads_seen = saved;
 	node->probes_seen = node->base.counters.rows_buffered;
 	if (reads > 0)
 		node->backoff = 0;
@@ -217,7 +213,7 @@ next_buffered(JoinKeysNode *node)
 
 	update_patience(node);
 	reach = current_reach(node, &final);
-	if (node->policy.mode != READ_FORCED)
+	if (!prefetch_scan_force_lookahead)
 		reach = Min(reach,
 					row_buffer_count(node->buffer) + Max(node->patience, 0));
 
@@ -230,7 +226,7 @@ next_buffered(JoinKeysNode *node)
 		node->misses_to_ignore = node->backoff;
 
 		/* Keys too dense to repay their probes are best left to the kernel. */
-		if (node->patience <= 0 && node->policy.sweeps > 0)
+		if (node->patience <= 0 && node->base.counters.heap.sequential > 0)
 			node->misses_to_ignore = MAX_BACKOFF;
 		return NULL;
 	}
@@ -248,20 +244,21 @@ consider_buffering(JoinKeysNode *node)
 {
 	if (node->obstacle)
 		return;
-	if (node->policy.mode != READ_FORCED)
+	if (node->policy == NULL)
+		node->policy = read_policy_create(NULL);
+	if (!prefetch_scan_force_lookahead)
 	{
 		if (node->misses_to_ignore-- > 0)
 			return;
 		node->misses_to_ignore = 0;
-		read_policy_note_miss(&node->policy);
-		if (!read_policy_looks_ahead(&node->policy))
+		read_policy_note_miss(node->policy);
+		if (!read_policy_looks_ahead(node->policy))
 			return;
 	}
 	if (node->buffer == NULL)
 		prepare_to_buffer(node);
 	node->buffering = node->buffer != NULL;
 	node->patience = INITIAL_PATIENCE;
-	node->policy.sweeps = 0;
 	node->backoff = Min(2 * node->backoff + 1, MAX_BACKOFF);
 }
 
@@ -274,7 +271,7 @@ next_input(JoinKeysNode *node)
 		node->base.counters.scans++;
 	if (unlikely((pgBufferUsage.shared_blks_read != node->reads_seen &&
 				  node->rows > 0) ||
-				 node->policy.mode == READ_FORCED) &&
+				 prefetch_scan_force_lookahead) &&
 		!node->buffering)
 		consider_buffering(node);
 
@@ -358,7 +355,6 @@ begin_watching(JoinKeysNode *node, PlanState *input, int flags)
 	outerPlanState(node) = input;
 	node->subplan_ids = ((CustomScan *) PLAN_STATE(node)->plan)->custom_private;
 	node->obstacle = obstacle_from_the_start(input->state, flags);
-	read_policy_init(&node->policy, NULL, false);
 	worker_counters_begin(&node->base);
 }
 

@@ -34,7 +34,6 @@ static void
 set_up_target(KeyProbes *probes, ProbeTarget *target)
 {
 	MemoryContext caller = MemoryContextSwitchTo(probes->context);
-	int density = probes->is_drained ? SWEEP_IF_DENSE : SWEEP_IF_GAPLESS;
 
 	target->range = palloc_object(BTreeRange);
 	btree_range_init(target->range, target->index, target->keys,
@@ -54,8 +53,6 @@ set_up_target(KeyProbes *probes, ProbeTarget *target)
 	target->heap_reader = block_reader_create(target->heap, probes->policy,
 											  LIMITED_BY_CALLER,
 											  &probes->counters->heap);
-	block_reader_allow_sweeps(target->index_reader, density, PG_INT64_MAX);
-	block_reader_allow_sweeps(target->heap_reader, density, PG_INT64_MAX);
 	probes->targets = lappend(probes->targets, target);
 	MemoryContextSwitchTo(caller);
 }

@@ -15,8 +15,8 @@
 #include "reader/shared_buffers.h"
 
 /* How many entries ahead the CPU is told of a line pointer, and of its tuple. */
-#define LINE_DISTANCE 14
-#define TUPLE_DISTANCE 5
+#define LINE_DISTANCE PIPELINE_ENTRIES
+#define TUPLE_DISTANCE ((PIPELINE_ENTRIES + 1) / 3)
 
 void
 heap_fetch_init(HeapFetch *fetch, TidQueue *queue, BlockReader *reader,

@@ -52,6 +52,8 @@ typedef struct ScanNode
 	Bitmapset  *name_columns; /* that the index stores as C strings */
 	LimitState *limit;
 	bool		sought_limit;
+	List	   *path; /* up to the top of the plan */
+	bool		sought_path;
 } ScanNode;
 
 #define SCAN_STATE(node) (&(node)->base.css.ss)
@@ -87,6 +89,30 @@ rows_wanted(void *argument)
 			   1);
 }
 
+static int64
+rows_certain(void *argument)
+{
+	ScanNode *node = argument;
+	EState	 *estate = SCAN_STATE(node)->ps.state;
+	int64	  rows;
+
+	if (!node->sought_path)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+
+		node->path = run_path_to(estate, node->base.plan->plan_node_id);
+		node->sought_path = true;
+		MemoryContextSwitchTo(caller);
+	}
+	if (node->path == NIL || !ScanDirectionIsForward(estate->es_direction))
+		return 0;
+
+	rows = demand_for(node->path).rows;
+	return node->reorder && rows != PG_INT64_MAX ?
+			   Max(rows - reorder_waiting_rows(node->reorder), 0) :
+			   rows;
+}
+
 static void
 release_pins(void *node)
 {
@@ -101,7 +127,8 @@ begin_lookahead(void *node)
 			   node);
 }
 
-static const RowSourceOwner row_source_owner = {begin_lookahead, rows_wanted};
+static const RowSourceOwner row_source_owner = {begin_lookahead, rows_wanted,
+												rows_certain};
 
 static void
 choose_tid_source(ScanNode *node, EState *estate, int flags)

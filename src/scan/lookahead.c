@@ -4,9 +4,13 @@
  *
  * "Near" is the cached pipeline: a few dozen entries, all from the index page
  * that the scan is on anyway.  "Far" reaches as far as it takes to keep the
- * reader's window full.  That search is paid for by patience, which every miss
- * earns and every entry spends, so it ends by itself in a cached stretch, and
- * a nearly all-visible scan does not walk the index in search of one block.
+ * reader's window full.  Every miss adds to the patience for that search, and
+ * every entry takes from it.  So it ends by itself in a cached stretch, and a
+ * nearly all-visible scan does not walk the index in search of one block.
+ *
+ * An entry yields one row at most.  A query that is certain to take 100 more
+ * rows thus needs the next 100 entries, and working on those early wastes
+ * nothing.  Anything beyond them has to be earned; see reader/distance.h.
  */
 #include "postgres.h"
 
@@ -14,19 +18,11 @@
 
 #include "scan/lookahead.h"
 
-/* The near reach is topped up to the high mark when it falls to the low one. */
-#define NEAR_LOW 16
-#define NEAR_HIGH 80
-#define COPY_SIZE 64
+/* The near reach is topped up to this when only the CPU's pipeline is left. */
+#define NEAR_ENTRIES (PIPELINE_ENTRIES + 1 + BATCH_ENTRIES)
 
-#define MAX_QUEUED 32768
-
-#define SPARSE_SAMPLE 8
-#define MIN_ENTRIES_PER_LEAF 6
-
-#define PATIENCE_PER_MISS 2048
-#define PATIENCE_PER_LOOKUP 3
-#define MAX_PATIENCE 32768
+/* No patience lasts longer. */
+#define MAX_QUEUED (ENTRIES_PER_MISS * PATIENCE_MISSES)
 
 void
 lookahead_take_over(Lookahead *lookahead, ScanDirection direction)
@@ -41,16 +37,15 @@ lookahead_take_over(Lookahead *lookahead, ScanDirection direction)
 void
 lookahead_note_miss(Lookahead *lookahead)
 {
-	lookahead->patience = Min(Max(lookahead->patience, 0) + PATIENCE_PER_MISS,
-							  MAX_PATIENCE);
+	patience_note_miss(&lookahead->patience, ENTRIES_PER_MISS);
 }
 
 static inline bool
 reaches_far(const Lookahead *lookahead)
 {
-	return lookahead->policy->mode == READ_FORCED ||
-		   (read_policy_looks_ahead(lookahead->policy) &&
-			lookahead->patience > 0);
+	return lookahead->was_far &&
+		   (patience_remains(&lookahead->patience) ||
+			read_policy_mode(lookahead->policy) == READ_FORCED);
 }
 
 /* Are any reads under way or planned? */
@@ -66,9 +61,9 @@ lookahead_is_reading(const Lookahead *lookahead)
 static inline bool
 has_sparse_leaves(const TidQueue *queue)
 {
-	return queue->leaves_read >= SPARSE_SAMPLE &&
+	return queue->leaves_read > SAMPLE_SIZE &&
 		   queue->head - queue->start <
-			   MIN_ENTRIES_PER_LEAF * queue->leaves_read;
+			   PIPELINE_ENTRIES / 2 * queue->leaves_read;
 }
 
 /* Would the scan be better off by itself? */
@@ -76,10 +71,15 @@ bool
 lookahead_is_idle(const Lookahead *lookahead)
 {
 	const TidQueue *queue = &lookahead->queue;
+	ReadMode		mode;
 
-	return queue->head == queue->tail && !queue->ended &&
-		   (!lookahead->helps_when_cached || has_sparse_leaves(queue)) &&
-		   !reaches_far(lookahead) && !lookahead_is_reading(lookahead);
+	if (queue->head < queue->tail || queue->ended ||
+		(lookahead->helps_when_cached && !has_sparse_leaves(queue)) ||
+		lookahead_is_reading(lookahead))
+		return false;
+	mode = read_policy_mode(lookahead->policy);
+	return mode == READ_ON_DEMAND ||
+		   (mode != READ_FORCED && !patience_remains(&lookahead->patience));
 }
 
 /* Announces the queued blocks up to a position, or until that many were missing. */
@@ -91,8 +91,8 @@ announce(Lookahead *lookahead, uint64 until, int room)
 	BlockNumber		last = lookahead->last_announced;
 	int				repeats = 0;
 
-	lookahead->patience = Max(lookahead->patience - (int) (until - position),
-							  0);
+	Assert(queue->head <= position && until <= queue->tail);
+	patience_note_hits(&lookahead->patience, until - position);
 	while (position < until && room > 0)
 	{
 		QueuedTid *entry = tid_queue_at(queue, position++);
@@ -106,7 +106,6 @@ announce(Lookahead *lookahead, uint64 until, int room)
 			continue;
 		}
 		last = entry->block;
-		lookahead->patience -= PATIENCE_PER_LOOKUP;
 		if (!lookahead->was_far)
 		{
 			entry->hint = block_reader_request(lookahead->reader, last);
@@ -127,50 +126,117 @@ announce(Lookahead *lookahead, uint64 until, int room)
 	lookahead->last_announced = last;
 }
 
+/*
+ * Will a step find its entry within a page or so?  Keys that only filter, such
+ * as one on an index's second column, may send it through the whole index.
+ */
+static bool
+steps_are_short(const TidQueue *queue)
+{
+	return queue->leaf_hints ? leaf_hints_keys_bound_scan(queue->leaf_hints) :
+							   queue->scan->numberOfKeys == 0;
+}
+
+/*
+ * May the scan read on in the index while entries are queued?  For entries that
+ * may not be needed, it gets no further ahead than the consumer has come.
+ */
+static bool
+may_step_early(const TidQueue *queue, RowDemand demand)
+{
+	int64 queued = (int64) (queue->tail - queue->head);
+	int64 consumed_leaves = (int64) queue->leaves_read - queue->held.count;
+
+	if (queue->ended || queue->source == TIDS_PEEKED)
+		return false;
+
+	/* With a leaf for each entry, as for a scattered list, memory sets the limit. */
+	if (queue->source == TIDS_FROM_LEAVES &&
+		(queue->held.count >= MAX_QUEUED / LONG_SCAN ||
+		 !queue->am->leaves->can_hold(queue->scan)))
+		return false;
+
+	if (queued < demand.at_least)
+		return true;
+	if (!steps_are_short(queue))
+		return false;
+	if (queue->source == TIDS_PULLED)
+		return queued <= distance_earned(queue->head - queue->start);
+
+	/* Leaf hints draw on the same allowance, and get half of it. */
+	return queue->held.count * (leaf_hints_active(queue->leaf_hints) ? 2 : 1) <
+		   consumed_leaves;
+}
+
+/* Adds the first entry of the next index page.  Returns false at the end. */
+static bool
+step(TidQueue *queue, RowDemand demand)
+{
+	int64 held = queue->held.count + (queue->head < queue->tail);
+	int64 leaves_to_hint = distance_earned(queue->leaves_read - held) - held;
+
+	return tid_queue_step(queue, demand.at_least == PG_INT64_MAX ?
+									 PG_INT64_MAX :
+									 leaves_to_hint);
+}
+
 /* Adds entries, reading the index for them only in a far reach. */
 static bool
-extend_queue(Lookahead *lookahead)
+extend_queue(Lookahead *lookahead, RowDemand demand)
 {
-	if (tid_queue_copy(&lookahead->queue, COPY_SIZE) > 0)
+	if (tid_queue_copy(&lookahead->queue, BATCH_ENTRIES) > 0)
 		return true;
-	if (!reaches_far(lookahead) || !tid_queue_may_step_early(&lookahead->queue))
+	if (!reaches_far(lookahead) || !may_step_early(&lookahead->queue, demand))
 		return false;
 
 	/* The step may wait, and the device can work meanwhile. */
 	block_reader_start(lookahead->reader);
 	CHECK_FOR_INTERRUPTS();
-	return tid_queue_step(&lookahead->queue);
+	return step(&lookahead->queue, demand);
 }
 
-/* A peek ends with its leaf.  Under a LIMIT, a sweep stops short of the likely end. */
+/*
+ * Blocks that are certain to be needed are no waste.  A scan that can find them
+ * all in good time needs no sweep, and under a LIMIT one stops short of the
+ * likely end.
+ */
 static void
-allow_sweeps(Lookahead *lookahead, int64 rows_wanted)
+set_reader_limits(Lookahead *lookahead, RowDemand demand)
 {
+	const TidQueue	   *queue = &lookahead->queue;
 	const ReadCounters *seen = lookahead->counters;
-	int64 queued = (int64) (lookahead->queue.tail - lookahead->queue.head);
-	int64 per_block = (int64) (seen->repeats / Max(seen->requested, 1)) + 2;
+	bool				is_certain = demand.at_least >= demand.at_most;
+	int64				max_lead = 0;
 
-	block_reader_allow_sweeps(lookahead->reader, SWEEP_IF_GAPLESS,
-							  (rows_wanted - queued) / per_block - 1);
+	if (!queue->ended && (!is_certain || queue->source == TIDS_PEEKED))
+	{
+		int64 unqueued = demand.at_most - (int64) (queue->tail - queue->head);
+		int64 per_block = seen->repeats / Max(seen->requested, 1) + 1;
+
+		max_lead = unqueued / (per_block + 1) - 1;
+	}
+	block_reader_limit_sweeps(lookahead->reader, max_lead);
+	block_reader_limit_waste(lookahead->reader, is_certain ? LIMITED_BY_CALLER :
+															 LIMITED_BY_READER);
 }
 
 /*
  * Makes sure that there is an entry to consume, and looks ahead of it.  Returns
- * false at the end of the scan.  rows_wanted is the most that a LIMIT will take:
- * an entry yields one row at most, so the query needs that many entries.
+ * false at the end of the scan.
  */
 bool
-lookahead_advance(Lookahead *lookahead, int64 rows_wanted)
+lookahead_advance(Lookahead *lookahead, RowDemand demand)
 {
 	TidQueue *queue = &lookahead->queue;
 	bool	  far = read_policy_looks_ahead(lookahead->policy);
 	uint64	  limit = queue->head +
-				   (far ? Min(rows_wanted, MAX_QUEUED) : MAX_QUEUED);
-	uint64 near = queue->head + (lookahead->helps_when_cached ? NEAR_HIGH : 1);
-	bool   stuck = false;
+				   (far ? Min(demand.at_most, MAX_QUEUED) : MAX_QUEUED);
+	uint64 near = queue->head +
+				  (lookahead->helps_when_cached ? NEAR_ENTRIES : 1);
+	bool stuck = false;
 
-	if (queue->head == queue->tail && tid_queue_copy(queue, COPY_SIZE) == 0 &&
-		!tid_queue_step(queue))
+	if (queue->head == queue->tail &&
+		tid_queue_copy(queue, BATCH_ENTRIES) == 0 && !step(queue, demand))
 		return false;
 
 	/* Misses that were announced while reading on demand were not taken up. */
@@ -181,8 +247,8 @@ lookahead_advance(Lookahead *lookahead, int64 rows_wanted)
 		lookahead_note_miss(lookahead);
 	}
 	lookahead->was_far = far;
-	if (far && queue->source == TIDS_PEEKED)
-		allow_sweeps(lookahead, rows_wanted);
+	if (far)
+		set_reader_limits(lookahead, demand);
 	lookahead->announced = Max(lookahead->announced, queue->head);
 
 	while (lookahead->announced < limit &&
@@ -192,22 +258,23 @@ lookahead_advance(Lookahead *lookahead, int64 rows_wanted)
 
 		if (room <= 0)
 			break;
-		if (lookahead->announced == queue->tail && !extend_queue(lookahead))
+		if (lookahead->announced == queue->tail &&
+			!extend_queue(lookahead, demand))
 		{
 			stuck = !far;
 			break;
 		}
 		announce(lookahead,
-				 Min(Min(queue->tail, limit), lookahead->announced + COPY_SIZE),
+				 Min(Min(queue->tail, limit),
+					 lookahead->announced + BATCH_ENTRIES),
 				 room);
 	}
 	if (far)
 		block_reader_start(lookahead->reader);
 
-	if (stuck)
-		lookahead->advance_at = queue->tail;
-	else
-		lookahead->advance_at = Min(queue->tail,
-									queue->head + (NEAR_HIGH - NEAR_LOW));
+	Assert(queue->head < queue->tail);
+	lookahead->advance_at = stuck ?
+								queue->tail :
+								Min(queue->tail, queue->head + BATCH_ENTRIES);
 	return true;
 }

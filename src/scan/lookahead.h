@@ -5,9 +5,18 @@
 #ifndef PREFETCH_SCAN_LOOKAHEAD_H
 #define PREFETCH_SCAN_LOOKAHEAD_H
 
+#include "reader/distance.h"
 #include "scan/heap_fetch.h"
 #include "scan/tid_queue.h"
 
+/* How many more rows the query will take from the scan; PG_INT64_MAX for all. */
+typedef struct RowDemand
+{
+	int64 at_least;
+	int64 at_most;
+} RowDemand;
+
+/* It is open because row_source_next(), which runs for every row, is inlined. */
 typedef struct Lookahead
 {
 	TidQueue	 queue;
@@ -17,11 +26,11 @@ typedef struct Lookahead
 	bool		 helps_when_cached;
 	uint64		 advance_at; /* call lookahead_advance() at this position */
 
-	/* The rest is private. */
+	/* For lookahead.c alone. */
 	uint64		  announced; /* position up to which the reader has been told */
 	BlockNumber	  last_announced;
 	bool		  was_far;
-	int			  patience;
+	Patience	  patience; /* in entries */
 	ReadCounters *counters;
 } Lookahead;
 
@@ -29,6 +38,6 @@ extern void lookahead_take_over(Lookahead *lookahead, ScanDirection direction);
 extern void lookahead_note_miss(Lookahead *lookahead);
 extern bool lookahead_is_idle(const Lookahead *lookahead);
 extern bool lookahead_is_reading(const Lookahead *lookahead);
-extern bool lookahead_advance(Lookahead *lookahead, int64 rows_wanted);
+extern bool lookahead_advance(Lookahead *lookahead, RowDemand demand);
 
 #endif

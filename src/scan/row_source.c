@@ -19,15 +19,13 @@
 
 #include "compat.h"
 #include "scan/row_source.h"
+#include "settings.h"
 
-/* Entries after which a cached scan repays setting the queue up. */
-#define LONG_SCAN 256
-
-/* Once it is set up, a shorter scan does. */
-#define LONG_RESCAN 12
+/* Once the queue is set up, it repays a scan that fills its pipeline. */
+#define LONG_RESCAN PIPELINE_ENTRIES
 
 /* Entries before a queue that was no help is tried again. */
-#define IDLE_RETRY 1024
+#define IDLE_RETRY (CHECK_INTERVAL * BATCH_ENTRIES)
 
 static void
 begin_scan(RowSource *source, int direct_entries)
@@ -35,7 +33,7 @@ begin_scan(RowSource *source, int direct_entries)
 	source->queued = false;
 	source->counted = false;
 	source->used_before = source->counters->heap.used;
-	source->countdown = source->policy.mode == READ_FORCED ? 0 : direct_entries;
+	source->countdown = source->forced ? 0 : direct_entries;
 	source->countdown_before = source->countdown;
 }
 
@@ -45,7 +43,7 @@ row_source_init(RowSource *source)
 	source->map = (VisibilityMap){source->scan->heapRelation, InvalidBuffer,
 								  source->counters};
 	source->serializable = IsolationIsSerializable();
-	read_policy_init(&source->policy, source->scan->heapRelation, true);
+	source->forced = prefetch_scan_force_lookahead;
 	begin_scan(source, LONG_SCAN);
 }
 
@@ -57,6 +55,21 @@ queue_helps_when_cached(const RowSource *source)
 			!source->serializable);
 }
 
+static ReadPolicy *
+policy_of(RowSource *source)
+{
+	if (source->policy == NULL)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(GetMemoryChunkContext(source->scan));
+
+		source->policy = read_policy_create(source->scan->heapRelation);
+		read_policy_allow_offload(source->policy);
+		MemoryContextSwitchTo(caller);
+	}
+	return source->policy;
+}
+
 static void
 create_lookahead(RowSource *source)
 {
@@ -64,10 +77,10 @@ create_lookahead(RowSource *source)
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(scan));
 	Lookahead	 *lookahead = palloc0_object(Lookahead);
 
-	lookahead->policy = &source->policy;
+	lookahead->policy = policy_of(source);
 	lookahead->counters = &source->counters->heap;
 	lookahead->helps_when_cached = queue_helps_when_cached(source);
-	lookahead->reader = block_reader_create(scan->heapRelation, &source->policy,
+	lookahead->reader = block_reader_create(scan->heapRelation, source->policy,
 											LIMITED_BY_READER,
 											lookahead->counters);
 	tid_queue_init(&lookahead->queue, scan, source->am, source->tids,
@@ -83,7 +96,7 @@ create_lookahead(RowSource *source)
 bool
 row_source_start_queue(RowSource *source, ScanDirection direction)
 {
-	bool cold = source->missed || source->policy.mode == READ_FORCED;
+	bool cold = source->missed || source->forced;
 
 	source->missed = false;
 	source->countdown = INT_MAX;
@@ -106,6 +119,24 @@ row_source_start_queue(RowSource *source, ScanDirection direction)
 	return true;
 }
 
+static pg_noinline void
+note_direct_miss(RowSource *source)
+{
+	bool is_first = source->policy == NULL;
+
+	if (source->tids == TIDS_UNAVAILABLE)
+		return;
+	read_policy_note_miss(policy_of(source));
+
+	/* The queue would read the map for a whole leaf, which may be too much. */
+	if (read_policy_looks_ahead(source->policy) &&
+		!(source->skipped_heap && is_first))
+	{
+		source->missed = true;
+		source->countdown = 0;
+	}
+}
+
 /* Returns the entry's report if it has a visible row; sets *ended at the end. */
 IndexScanDesc
 row_source_try_direct(RowSource *source, ScanDirection direction, bool *ended)
@@ -120,6 +151,7 @@ row_source_try_direct(RowSource *source, ScanDirection direction, bool *ended)
 		*ended = true;
 		return NULL;
 	}
+	source->counters->entries++;
 
 	if (!scan->xs_want_itup)
 		visible = index_fetch_heap(scan, source->heap_slot);
@@ -142,17 +174,7 @@ row_source_try_direct(RowSource *source, ScanDirection direction, bool *ended)
 	}
 
 	if (unlikely(pgBufferUsage.shared_blks_read != reads_before))
-	{
-		read_policy_note_miss(&source->policy);
-
-		/* The queue would read the map for a whole leaf, which may be too much. */
-		if (read_policy_looks_ahead(&source->policy) &&
-			!(source->skipped_heap && source->policy.misses == 1))
-		{
-			source->missed = true;
-			source->countdown = 0;
-		}
-	}
+		note_direct_miss(source);
 	return visible ? scan : NULL;
 }
 
@@ -166,7 +188,17 @@ leave_queue(RowSource *source, int direct_entries)
 	tid_queue_clear(&lookahead->queue);
 	block_reader_reset(lookahead->reader);
 	source->queued = false;
-	source->countdown = source->policy.mode == READ_FORCED ? 0 : direct_entries;
+	source->countdown = source->forced ? 0 : direct_entries;
+}
+
+/* A cached scan has no use for the answer, which takes some finding. */
+static RowDemand
+demand_on(const RowSource *source)
+{
+	if (!read_policy_looks_ahead(source->policy))
+		return (RowDemand){0, PG_INT64_MAX};
+	return (RowDemand){source->methods->rows_certain(source->owner),
+					   source->methods->rows_wanted(source->owner)};
 }
 
 /* Returns false if there is no entry to consume: the scan has ended, or gone direct. */
@@ -185,19 +217,15 @@ row_source_advance(RowSource *source, ScanDirection direction, bool *ended)
 		return false;
 	}
 
-	*ended =
-		!lookahead_advance(lookahead,
-						   read_policy_looks_ahead(&source->policy) ?
-							   source->methods->rows_wanted(source->owner) :
-							   PG_INT64_MAX);
+	*ended = !lookahead_advance(lookahead, demand_on(source));
 	if (*ended)
 	{
 		/* Like stock, hold nothing now, and let a cursor turn back from here. */
 		leave_heap_page(source->scan);
 		leave_queue(source, LONG_SCAN);
 	}
-	else if (!source->counted && (source->policy.mode == READ_FORCED ||
-								  lookahead_is_reading(lookahead)))
+	else if (!source->counted &&
+			 (source->forced || lookahead_is_reading(lookahead)))
 	{
 		source->counted = true;
 		source->counters->lookahead_scans++;
@@ -246,7 +274,8 @@ row_source_before_rescan(RowSource *source)
 		if (source->queued)
 			leave_queue(source, direct_entries);
 	}
-	read_policy_note_rescan(&source->policy);
+	if (source->policy)
+		read_policy_note_rescan(source->policy);
 	begin_scan(source, direct_entries);
 }
 

@@ -14,7 +14,8 @@
 typedef struct RowSourceOwner
 {
 	void (*begin_lookahead)(void *owner);
-	int64 (*rows_wanted)(void *owner); /* PG_INT64_MAX if unknown */
+	int64 (*rows_wanted)(void *owner);	/* at most; PG_INT64_MAX if unknown */
+	int64 (*rows_certain)(void *owner); /* at least; PG_INT64_MAX for all */
 } RowSourceOwner;
 
 typedef struct RowSource
@@ -31,12 +32,13 @@ typedef struct RowSource
 
 	bool skipped_heap; /* the latest row rests on the visibility map */
 
-	/* The rest is private. */
+	/* For this file and row_source.c alone. */
 	VisibilityMap map;
-	ReadPolicy	  policy;
-	Lookahead	 *lookahead; /* NULL until first needed */
+	ReadPolicy	 *policy;	 /* NULL until first needed */
+	Lookahead	 *lookahead; /* likewise */
 	bool		  queued;
 	bool		  serializable;
+	bool		  forced;
 	bool		  counted;	 /* among the scans that looked ahead */
 	bool		  missed;	 /* so the queue should start at once */
 	int			  countdown; /* direct entries left before the queue starts */
@@ -79,6 +81,7 @@ row_source_try_queued(RowSource *source, ScanDirection direction,
 		!row_source_advance(source, direction, ended))
 		return NULL;
 	entry = tid_queue_pop(&lookahead->queue, index_only, &report);
+	source->counters->entries++;
 
 	if (index_only)
 	{
@@ -98,7 +101,7 @@ row_source_try_queued(RowSource *source, ScanDirection direction,
 
 		/* That may have made room in the reader. */
 		if (entry->hint == InvalidBuffer &&
-			read_policy_looks_ahead(&source->policy))
+			read_policy_looks_ahead(source->policy))
 			lookahead->advance_at = 0;
 	}
 	return heap_fetch_row(&lookahead->fetch, entry, report) ? report : NULL;

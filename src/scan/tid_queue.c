@@ -23,9 +23,6 @@
 
 #define INITIAL_CAPACITY 256
 
-/* With a leaf per entry, as for a scattered list, this still fills any usual depth. */
-#define MAX_HELD_LEAVES 128
-
 void
 tid_queue_init(TidQueue *queue, IndexScanDesc scan, const IndexAm *am,
 			   TidSource source, VisibilityMap *map, Counters *counters)
@@ -137,30 +134,11 @@ tid_queue_copy(TidQueue *queue, int count)
 }
 
 /*
- * May the scan read on while entries are queued?  It gets no further ahead than
- * the consumer has come, which bounds what an early stop wastes of the index.
+ * Adds the entry after those that can be copied, and has up to so many of the
+ * leaves after its own read.  Returns false at the end.
  */
 bool
-tid_queue_may_step_early(const TidQueue *queue)
-{
-	uint64 allowed;
-
-	if (queue->ended || queue->source == TIDS_PEEKED)
-		return false;
-	if (queue->source == TIDS_PULLED)
-		return queue->tail - queue->head < queue->head - queue->start + 8;
-
-	/* Leaf hints draw on the same allowance. */
-	allowed = queue->leaves_read - queue->held.count;
-	if (leaf_hints_active(queue->leaf_hints))
-		allowed = (allowed + 1) / 2;
-	return (uint64) queue->held.count < Min(allowed, MAX_HELD_LEAVES) &&
-		   queue->am->leaves->can_hold(queue->scan);
-}
-
-/* Adds the entry after those that can be copied.  Returns false at the end. */
-bool
-tid_queue_step(TidQueue *queue)
+tid_queue_step(TidQueue *queue, int64 leaves_to_hint)
 {
 	IndexScanDesc scan = queue->scan;
 	ItemPointer	  tid;
@@ -171,11 +149,9 @@ tid_queue_step(TidQueue *queue)
 	if (queue->source == TIDS_FROM_LEAVES && queue->head < queue->tail)
 		held_leaves_add(&queue->held, queue->tail);
 
-	/* Held and hinted leaves together may outnumber the consumer's by one. */
 	if (queue->leaf_hints)
 		tid = leaf_hints_step(queue->leaf_hints, queue->direction,
-							  (int64) queue->leaves_read + 2 -
-								  2 * (int64) queue->held.count);
+							  leaves_to_hint);
 	else
 		tid = index_getnext_tid(scan, queue->direction);
 	if (tid == NULL)

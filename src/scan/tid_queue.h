@@ -58,8 +58,7 @@ extern void tid_queue_init(TidQueue *queue, IndexScanDesc scan,
 						   VisibilityMap *map, Counters *counters);
 extern void tid_queue_take_over(TidQueue *queue, ScanDirection direction);
 extern int	tid_queue_copy(TidQueue *queue, int count);
-extern bool tid_queue_may_step_early(const TidQueue *queue);
-extern bool tid_queue_step(TidQueue *queue);
+extern bool tid_queue_step(TidQueue *queue, int64 leaves_to_hint);
 extern IndexScanDesc tid_queue_report(TidQueue *queue, const QueuedTid *entry);
 extern void tid_queue_mark_dead(TidQueue *queue, const QueuedTid *entry);
 extern void tid_queue_release_pins(TidQueue *queue);
