@@ -1,10 +1,12 @@
-# Generate tables, indexes, cache states, queries and cursor moves, and compare
-# rows, their order, notices and errors with those of stock index scans.
+# Generate tables, indexes, cache states, queries, cursor moves and writes.  Run
+# each with the extension and on stock, and compare the rows, their order,
+# notices, errors, and the work: sort methods, blocks and memory.
 #
-#   PREFETCH_SCAN_QUERIES   how many queries to run (default 2000)
+#   PREFETCH_SCAN_QUERIES   how many cases to run (default 3000)
 #   PREFETCH_SCAN_SEED      the seed of the first round (default 1)
+#   PREFETCH_SCAN_KINDS     a pattern; only cases of these kinds are run
 #
-# A round makes new tables and runs 500 queries on them.  Each round takes the
+# A round makes new tables and runs 1500 cases on them.  Each round takes the
 # next seed and depends on nothing else, so its seed alone repeats it.
 use strict;
 use warnings FATAL => 'all';
@@ -16,24 +18,29 @@ use PostgreSQL::Test::Utils;
 use PrefetchScan::Generate::Case;
 use PrefetchScan::Generate::Random;
 use PrefetchScan::Generate::Schema;
+use PrefetchScan::Generate::Write;
 use PrefetchScan::Test;
+use PrefetchScan::Work;
 use Test::More;
 
-my $queries = $ENV{PREFETCH_SCAN_QUERIES} // 2000;
+my $round_size = 1500;
+my $queries = $ENV{PREFETCH_SCAN_QUERIES} // 2 * $round_size;
 my $first_seed = $ENV{PREFETCH_SCAN_SEED} // 1;
-my $round_size = 500;
-my $reports_left = 5;
+my $chosen_kinds = $ENV{PREFETCH_SCAN_KINDS} // '.';
 
-my $node = start_node('main', 'shared_buffers = 48MB',
-	'log_min_error_statement = panic');
+my $node = start_metered_node('main', 'shared_buffers = 96MB',
+	'log_min_error_statement = panic', 'full_page_writes = off', 'max_locks_per_transaction = 256');
 my $has_vector = has_extension($node, 'vector');
 
-my $functions = <<'SQL';
-CREATE OR REPLACE FUNCTION test.stable(n int) RETURNS int
+my $template_sql = <<'SQL' . ($has_vector ? 'CREATE EXTENSION vector;' : '');
+CREATE EXTENSION pg_trgm;
+CREATE ROLE writer;
+CREATE FUNCTION test.stable(n int) RETURNS int
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS 'BEGIN RETURN n; END';
-CREATE OR REPLACE FUNCTION test.trace(place text, id int) RETURNS int
-LANGUAGE plpgsql VOLATILE COST 1 AS $$BEGIN RAISE NOTICE '% %', place, id; RETURN id; END$$
+CREATE FUNCTION test.trace(place text, id int) RETURNS int
+LANGUAGE plpgsql VOLATILE COST 1 AS $$BEGIN RAISE NOTICE '% %', place, id; RETURN id; END$$;
 SQL
+$node->safe_psql('postgres', $template_sql);
 
 # Any other error on stock means that the generator wrote bad SQL.
 my $intended_error = join '|', 'division by zero',
@@ -42,9 +49,24 @@ my $intended_error = join '|', 'division by zero',
   'cursor "\w+" (does not exist|does not have|is not positioned|is not a simply)',
   'savepoint "s" does not exist', 'portal "\w+" cannot be run',
   'can only be used in transaction blocks', 'no transaction in progress',
+  'violates (unique|check|foreign key|row-level)', 'no partition of relation',
+  'cannot affect row a second time', 'invalid input syntax for type integer: "x',
+  'invalid ON UPDATE specification', 'already modified by an operation triggered',
+  'moving row to another partition during a BEFORE',
 
   # Rounding can put a polygon nearer than its bounding box.
   'index returned tuples in wrong order';
+
+sub has_node
+{
+	my (%properties) = @_;
+	return sub {
+		any {
+			my $node = $_;
+			!grep { ($node->{$_} // '') ne $properties{$_} } keys %properties
+		} plan_nodes(shift);
+	};
+}
 
 # What a sample of the plans must show between them.
 my %plan_features = (
@@ -52,16 +74,18 @@ my %plan_features = (
 	'index-only scans' => sub { looked_ahead(shift, 'PrefetchIndexOnlyScan') },
 	'leaf hints' => sub { counter(shift, 'Index Blocks Requested') },
 	'buffered join rows' => sub { counter(shift, 'Rows Buffered') },
-	'backward scans' => sub {
-		any { $_->{'Look-Ahead'} && ($_->{'Scan Direction'} // '') eq 'Backward' }
-		custom_nodes(shift);
-	});
+	'backward scans' => has_node('Look-Ahead' => 1, 'Scan Direction' => 'Backward'),
+	'parallel bitmaps' => has_node('Node Type' => 'Bitmap Heap Scan', 'Parallel Aware' => 1),
+	'lossy bitmaps' => sub { any { $_->{'Lossy Heap Blocks'} && $_->{'Exact Heap Blocks'} } plan_nodes(shift) },
+	'rescanned bitmaps' =>
+	  sub { any { $_->{'Exact Heap Blocks'} && $_->{'Actual Loops'} > 3 } plan_nodes(shift) },
+	map { $_ => has_node('Node Type' => $_) } 'BitmapAnd', 'BitmapOr', 'Append', 'Merge Append');
 
-my (%ran, %looked_ahead, %plans_with);
+my (%ran, %looked_ahead, %failed, %plans_with);
 
 sub script
 {
-	return join '', map { /^\\/ ? "$_\n" : s/;?\s*\z/;\n/r } @_;
+	return join '', map { /^\\/ || /(?:;|;\n|\\\.|\\gset)\z/ ? "$_\n" : "$_;\n" } @_;
 }
 
 # Run a script in which "\echo @@ name" starts a section, and return each
@@ -69,55 +93,55 @@ sub script
 sub run_sections
 {
 	my ($script) = @_;
-	my $output = '';
+	my ($input, $output) = map { "$PostgreSQL::Test::Utils::tmp_check/round.$_" } qw(sql out);
 
-	IPC::Run::run(
-		[ 'psql', '-XAtq', '-v', 'VERBOSITY=terse', '-d', $node->connstr('postgres') ],
-		'<', \$script, '>&', \$output);
-	my (undef, %sections) = split /^\@\@ (.*)\n/m, $output, -1;
+	unlink $input;
+	append_to_file($input, $script);
+	IPC::Run::run([ 'psql', '-XAtq', '-v', 'SHOW_CONTEXT=never', '-d', $node->connstr('round') ],
+		'<', $input, '>&', $output);
+	my (undef, %sections) = split /^\@\@ (.*)\n/m, slurp_file($output), -1;
 	return \%sections;
 }
 
-sub extension_run
+# The meter stops before the checks, or else at the end.
+sub one_run
 {
-	my ($case, $n) = @_;
-	my $count = 'SELECT test.blocks_requested()';
+	my ($case, $n, $side) = @_;
+	my @checks = @{ $case->{checks} };
 
-	return "\\echo \@\@ $n prepare", @{ $case->{prepare} }, mode_sql($case->{mode}),
-	  "\\echo \@\@ $n before", $count,
-	  "\\echo \@\@ $n ours", @{ $case->{sql} },
-	  "\\echo \@\@ $n after", $count;
+	return "\\echo \@\@ $n $side start", $side eq 'ours' ? @{ $case->{chill} } : (),
+	  mode_sql($side eq 'ours' ? $case->{mode} : 'stock') =~ s/; /\\; /r,
+	  @{ $case->{begin} }, start_meter_sql(),
+	  "\\echo \@\@ $n $side", @{ $case->{sql} },
+	  @checks ? ('SELECT FROM test.read_meter()\; SET LOCAL enable_seqscan = on', @checks) : (),
+	  @{ $case->{end} },
+	  "\\echo \@\@ $n $side end", read_meter_sql();
 }
 
-sub stock_run
+# Whichever runs first prunes pages and marks dead entries, so take turns.
+sub both_runs
 {
 	my ($case, $n) = @_;
-	return "\\echo \@\@ $n stock", mode_sql('stock'), @{ $case->{sql} };
+	my ($first, $second) = $case->{stock_first} ? qw(stock ours) : qw(ours stock);
+	my @restore = $case->{after_stock} ? () : ("\\echo \@\@ $n restore", 'SELECT test.evict_new_buffers()');
+
+	return "\\echo \@\@ $n prepare", @{ $case->{changes} }, @{ $case->{prepare} },
+	  'SELECT test.remember_buffers()', one_run($case, $n, $first), @restore, one_run($case, $n, $second);
 }
 
 sub explain_run
 {
 	my ($case, $n) = @_;
-	return "\\echo \@\@ $n plan", mode_sql('forced'), $case->{begin},
-	  'SET LOCAL client_min_messages = warning',
-	  "EXPLAIN (ANALYZE, VERBOSE, TIMING OFF, FORMAT JSON) $case->{query}", 'ROLLBACK';
-}
-
-# Whichever runs first prunes pages and marks dead entries, so take turns.
-sub case_script
-{
-	my ($case, $n) = @_;
-	my @runs = (\&extension_run, \&stock_run);
-
-	@runs = reverse @runs if chance(0.3);
-	push @runs, \&explain_run if $case->{query} && chance(0.1);
-	return script("\\echo \@\@ $n change", @{ $case->{changes} },
-		map { $_->($case, $n) } @runs);
+	return "\\echo \@\@ $n plan start", mode_sql('forced'), @{ $case->{begin} }, 'SET LOCAL client_min_messages = warning',
+	  "\\echo \@\@ $n plan", "EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) $case->{query}", 'ROLLBACK';
 }
 
 sub first_difference
 {
 	my ($case, $stock, $ours) = @_;
+
+	# An error's detail can show a random uuid.
+	s/[0-9a-f]{8}-[0-9a-f-]{27}/uuid/g for $case->{writes} ? ($stock, $ours) : ();
 	return if $stock eq $ours;
 
 	my @stock = split /\n/, $stock, -1;
@@ -131,29 +155,34 @@ sub first_difference
 	  0 .. max($#stock, $#ours);
 	return unless defined $line;
 	return sprintf "line %d differs (stock has %d, ours %d)\n  stock: %s\n  ours:  %s",
-	  $line + 1, $#stock, $#ours, $stock[$line] // '(end)', $ours[$line] // '(end)';
+	  $line + 1, $#stock, $#ours, map { substr $_->[$line] // '(end)', 0, 200 } \@stock, \@ours;
+}
+
+sub work_of
+{
+	my ($sections, $run) = @_;
+	return parse_work(@$sections{ "$run start", "$run end" });
 }
 
 # What is wrong with case $n, if anything.
 sub find_problem
 {
 	my ($case, $n, $sections) = @_;
-	my ($stock, $ours) = @$sections{ "$n stock", "$n ours" };
 
-	return 'the server went away' unless exists $sections->{ ($n + 1) . ' change' };
-	for my $part (qw(change prepare before stock plan))
+	return 'the server went away' unless exists $sections->{"$n done"};
+	for my $part ('prepare', 'stock start', 'ours start', 'stock', 'plan')
 	{
 		my $output = $sections->{"$n $part"} // next;
 		return "in the section \"$part\": $1"
 		  if $output =~ /^((?:ERROR|WARNING):(?!.*(?:$intended_error)).*)/m;
 	}
-	return first_difference($case, $stock, $ours);
+	return first_difference($case, @$sections{ "$n stock", "$n ours" });
 }
 
 sub count_coverage
 {
 	my ($case, $n, $sections) = @_;
-	my $looked = $sections->{"$n after"} > $sections->{"$n before"};
+	my $looked = work_of($sections, "$n ours")->{requested} > 0;
 	my $plan = $sections->{"$n plan"} // '';
 
 	for my $group ('all', $case->{kind}, $case->{cache}, $case->{method} // ())
@@ -172,17 +201,16 @@ sub report
 {
 	my ($seed, $n, $case, $problem, @history) = @_;
 	my $path = "$PostgreSQL::Test::Utils::log_path/differential_${seed}_$n.sql";
-	my $statements = script(@{ $case->{prepare} }, mode_sql($case->{mode}), @{ $case->{sql} });
+	my $statements = script(map { @$_ } @$case{qw(prepare begin sql)});
 
 	append_to_file(
 		$path,
 		script('\o /dev/null', 'CREATE EXTENSION prefetch_scan', $PrefetchScan::Test::helpers_sql,
-			'SET enable_seqscan = off', 'SET enable_bitmapscan = off',
-			'SET max_parallel_workers_per_gather = 0', @history,
-			@{ $case->{prepare} },
-			'\o ours.out', '\warn ours', mode_sql($case->{mode}), @{ $case->{sql} },
-			'\o stock.out', '\warn stock', mode_sql('stock'), @{ $case->{sql} }));
-	diag "seed $seed, query $n ($case->{kind}; $case->{cache}): $problem\n$statements"
+			$PrefetchScan::Work::work_sql, $template_sql,
+			'SET enable_seqscan = off', 'SET enable_bitmapscan = off', 'SET jit = off',
+			'SET max_parallel_workers_per_gather = 0', @history, '\o', both_runs($case, $n)));
+	diag "seed $seed, case $n ($case->{kind}; $case->{cache}): $problem\n"
+	  . ($statements =~ s/^(.{2000}).+/$1.../gmr)
 	  . "Repeat with PREFETCH_SCAN_SEED=$seed PREFETCH_SCAN_QUERIES=$n, or psql -f $path";
 	return;
 }
@@ -205,55 +233,73 @@ sub index_checks
 	} map { $finds_all{ $_->{column} } // () } @{ $table->{others} };
 }
 
+sub setup_sql
+{
+	my ($seed, @tables) = @_;
+	return mode_sql('stock'), 'SELECT setseed(1.0 / ' . ($seed + 1) . ')', (map { @{ $_->{sql} } } @tables),
+	  write_tables_sql(), files_sql(qw(parents plain parted), map { $_->{name} } @tables),
+	  $has_vector ? "LOAD 'vector'" : ();
+}
+
+# Committed changes before a case.  Those to the rows are made with look-ahead.
+sub random_changes
+{
+	my (@tables) = @_;
+	return [
+		chance(0.02) ? (mode_sql(pick(qw(stock forced))), random_change(pick(@tables))) : (),
+		chance(0.005) ? 'VACUUM parents, plain, parted' : ()
+	];
+}
+
 sub run_round
 {
 	my ($seed, $size) = @_;
 	srand $seed;
 
-	my @tables = map { random_table("t$_", $has_vector) } 1 .. 3;
-	my @history = (
-		mode_sql('stock'), $functions,
-		$has_vector ? 'CREATE EXTENSION IF NOT EXISTS vector' : (),
-		'DROP TABLE IF EXISTS t1, t2, t3', 'SELECT setseed(1.0 / ' . ($seed + 1) . ')',
-		map { @{ $_->{sql} } } @tables);
+	my $schema = random_schema($has_vector);
+	my @tables = (@{ $schema->{tables} }, @$schema{qw(documents events)});
+	my @history = setup_sql($seed, @tables);
 	my $script = script('\echo @@ setup', @history);
-	my @cases;
+	my (@cases, %explained);
 
-	for my $n (1 .. $size)
+	while (@cases < $size)
 	{
-		my $case = $cases[$n] = random_case(\@tables);
-		$case->{changes} =
-		  [ chance(0.04) ? (mode_sql('stock'), random_change(pick(@tables))) : () ];
-		$script .= case_script($case, $n);
-	}
-	$script .= script('\echo @@ ' . ($size + 1) . ' change',
-		mode_sql('stock'), 'SET enable_bitmapscan = on',
-		'\echo @@ indexes', 'SELECT test.check_btrees() >= 12',
-		map { index_checks($_) } @tables);
+		my $case = random_case($schema);
+		next unless $case->{kind} =~ /$chosen_kinds/;
+		my $n = push @cases, $case;
 
+		$case->{changes} = random_changes(@tables);
+		$case->{stock_first} = $case->{after_stock} || chance(0.3);
+		$script .= script(both_runs($case, $n),
+			$case->{query} && $explained{ $case->{kind} }++ < 8 + $n / 100 ? explain_run($case, $n) : (),
+			"\\echo \@\@ $n done");
+	}
+	$script .= script(mode_sql('stock'), 'SET enable_bitmapscan = on',
+		'\echo @@ indexes', 'SELECT test.check_btrees() >= 50', map { index_checks($_) } @tables);
+
+	$node->safe_psql('template1', 'DROP DATABASE IF EXISTS round; CREATE DATABASE round TEMPLATE postgres');
 	my $sections = run_sections($script);
 	die "seed $seed: $1" if $sections->{setup} =~ /^(ERROR:.*)/m;
 
 	my $problems = 0;
 	for my $n (1 .. $size)
 	{
-		my $case = $cases[$n];
+		my $case = $cases[ $n - 1 ];
 		my $problem = find_problem($case, $n, $sections);
 
-		push @history, @{ $case->{changes} };
-		if (!$problem)
+		if ($problem)
 		{
-			count_coverage($case, $n, $sections);
-		}
-		else
-		{
+			my $sort = "$case->{kind}: " . ($problem =~ s/\n.*//sr =~ s/\d+/N/gr);
+
 			$problems++;
-			report($seed, $n, $case, $problem, @history) if $reports_left-- > 0;
+			report($seed, $n, $case, $problem, @history) if $failed{$sort}++ < 2 && keys %failed <= 30;
 			die 'the server went away' if $problem eq 'the server went away';
 		}
-		push @history, @{ $case->{sql} } if $case->{writes};
+		count_coverage($case, $n, $sections);
+		push @history, @{ $case->{changes} },
+		  $case->{writes} ? ((map { @$_ } @$case{qw(begin sql end)}) x 2) : ();
 	}
-	is($problems, 0, "seed $seed: $size queries behave as on stock");
+	is($problems, 0, "seed $seed: $size cases behave as on stock");
 	like($sections->{indexes}, qr/\A(t\n)+\z/, "seed $seed: the indexes have every live row");
 	return;
 }
@@ -263,15 +309,17 @@ for (my ($done, $seed) = (0, $first_seed); $done < $queries; $done += $round_siz
 	run_round($seed++, min($round_size, $queries - $done));
 }
 
-diag sprintf '%d of %d queries looked ahead', $looked_ahead{all}, $ran{all};
-note sprintf '%-20s %6d of %6d', $_, $looked_ahead{$_}, $ran{$_} for sort keys %ran;
+diag sprintf '%6d times %s', $failed{$_}, $_ for sort keys %failed;
+diag sprintf '%d of %d cases requested blocks early', $looked_ahead{all}, $ran{all};
+note sprintf '%-24s %6d of %6d', $_, $looked_ahead{$_}, $ran{$_} for sort keys %ran;
 
 # A run that only repeats a failure is too short to cover everything.
-if ($queries >= 2000)
+if ($queries >= 2 * $round_size && !$ENV{PREFETCH_SCAN_KINDS})
 {
-	cmp_ok($looked_ahead{all}, '>', $queries / 3, 'a third of the queries looked ahead');
+	cmp_ok($looked_ahead{all}, '>', $queries / 3, 'a third of the cases looked ahead');
 	ok($looked_ahead{$_}, "looked ahead: $_")
-	  for case_kinds(), qw(btree hash gist spgist), 'default, evicted', 'default, cold';
+	  for grep({ !/^(bitmap|INSERT|ON CONFLICT|COPY|single)/ } case_kinds($has_vector)),
+	  qw(btree hash gist spgist), 'default, cold';
 	ok($plans_with{$_}, "plans show $_") for sort keys %plan_features;
 }
 log_is_clean($node);

@@ -1,40 +1,49 @@
 # One case of the differential test: a transaction, its settings, and the state
 # of the caches that it starts from.
 #
-# {sql} is the transaction and {prepare} sets up the caches.  {unordered} says
-# that stock itself may return the rows in any order, {writes} that the case
-# leaves dead rows behind, and {query} is its statement if EXPLAIN can run it.
+# A case has these lists of statements:
+#   {begin}    starts the transaction
+#   {sql}      is what is measured
+#   {checks}   shows its effects
+#   {end}      rolls it back
+#   {prepare}  sets up shared buffers, once for both runs
+#   {chill}    drops files from the kernel's cache, before the extension's run
+#
+# {unordered} says that stock itself may return the rows in any order, {writes}
+# that the case leaves dead rows behind, and {query} is its statement if EXPLAIN
+# can run it.  The psql variables of files_sql() must be set.
 package PrefetchScan::Generate::Case;
 
 use strict;
 use warnings FATAL => 'all';
 
 use Exporter 'import';
+use List::Util qw(uniq);
 use PrefetchScan::Generate::Query;
 use PrefetchScan::Generate::Random;
 use PrefetchScan::Generate::Scan;
+use PrefetchScan::Generate::Speculation;
+use PrefetchScan::Generate::Storage;
+use PrefetchScan::Generate::Write;
 
-our @EXPORT = qw(random_case case_kinds);
+our @EXPORT = qw(random_case case_kinds files_sql);
 
-sub relations_sql
+sub files_sql
 {
-	my (@tables) = @_;
-	my $heaps = "'{" . join(',', map { $_->{name} } @tables) . "}'::regclass[]";
-	return ($heaps, "test.indexes($heaps)");
+	my (@names) = @_;
+	my @lists = map { ("test.files('{$_}', false) ${_}_heaps", "test.files('{$_}', true) ${_}_indexes") } @names;
+
+	return 'SELECT ' . join(', ', @lists) . ' \gset';
 }
 
-sub evict_sql
+# An array of the files of these tables; $parts is "heaps", "indexes" or both.
+sub files_of
 {
-	my ($tables, $page_cache) = @_;
-	my ($heaps, $indexes) = relations_sql(@$tables);
-	my $period = pick(1, 1, 1, 2, 20, 100);
-	my $with_indexes = $page_cache ? 0.1 : 1;	# each file costs a sync
-
-	return sprintf 'SELECT test.evict(%s, %s, %d, %d)',
-	  chance($with_indexes)
-	  ? weighted(3 => $heaps, 4 => "$heaps || $indexes", 1 => $indexes)
-	  : $heaps,
-	  $page_cache ? 'true' : 'false', between(1, ($period + 1) / 2), $period;
+	my ($parts, @names) = @_;
+	return join ' || ', map {
+		my $name = $_;
+		map { ":'${name}_$_'::oid[]" } split / /, $parts
+	} @names;
 }
 
 sub random_move
@@ -57,7 +66,7 @@ sub random_move
 sub cursor_case
 {
 	my ($tables) = @_;
-	my (@sql, @cursors);
+	my (@sql, @cursors, $evicts);
 	my $hold = chance(0.2) ? 'WITH HOLD' : '';
 
 	for my $name ('one', chance(0.3) ? 'two' : ())
@@ -78,7 +87,8 @@ sub cursor_case
 	{
 		my ($name, $scrolls) = @{ pick(@cursors) };
 		push @sql, random_move($scrolls) . " FROM $name";
-		push @sql, evict_sql($tables) if chance(0.05);
+		$evicts = push @sql, 'SELECT test.evict_blocks(' . files_of('heaps indexes', pick(@$tables)->{name}) . ')'
+		  if chance(0.02);
 		push @sql, 'COMMIT AND CHAIN' if $hold && chance(0.3);
 		push @sql, 'SAVEPOINT s', "FETCH 30 FROM $name", 'ROLLBACK TO s'
 		  if chance(0.05);
@@ -86,7 +96,22 @@ sub cursor_case
 
 	# Only a scan that is closed reports its counters; ROLLBACK just drops it.
 	push @sql, 'CLOSE ALL' if chance(0.8);
-	return { sql => \@sql, cleanup => ['CLOSE ALL'] };
+	return { sql => \@sql, cleanup => ['CLOSE ALL'], evicts => $evicts };
+}
+
+sub bitmap_cursor_case
+{
+	my ($schema) = @_;
+	my $query = bitmap_query($schema);
+	my $scrolls = chance(0.3);
+
+	return {
+		%$query,
+		sql => [
+			'DECLARE one ' . ($scrolls ? 'SCROLL' : 'NO SCROLL') . " CURSOR FOR $query->{sql}[0]",
+			(map { random_move($scrolls) . ' FROM one' } 1 .. between(1, 5)), 'CLOSE one'
+		]
+	};
 }
 
 sub random_assignment
@@ -97,7 +122,7 @@ sub random_assignment
 sub checksum_sql
 {
 	my ($table) = @_;
-	return "SELECT count(*), sum(hashtext((id, a, b, c, u)::text)) FROM $table->{name}";
+	return "SELECT count(*), sum(hash_record((id, a, b, c, u))) FROM $table->{name}";
 }
 
 # A cursor under which its own transaction changes rows and splits leaves.
@@ -127,7 +152,7 @@ sub writing_cursor_case
 			"DELETE FROM $name")
 		  . " WHERE $rows";
 	}
-	return { sql => [ @sql, 'CLOSE one', checksum_sql($table) ], writes => 1 };
+	return { sql => [ @sql, 'CLOSE one' ], checks => [ checksum_sql($table) ], writes => 1 };
 }
 
 sub dml_case
@@ -153,7 +178,8 @@ sub dml_case
 	my $read_back = "SELECT x.id, x.a, x.u FROM $target WHERE $rows";
 
 	return {
-		sql => [ $write, $read_back, checksum_sql($table) ],
+		sql => [ $write, $read_back ],
+		checks => [ checksum_sql($table) ],
 		unordered => 1,
 		writes => 1
 	};
@@ -172,11 +198,9 @@ sub locking_case
 	add_join($outer, $probe, pick('LEFT JOIN', 'NOT EXISTS')) if chance(0.7);
 
 	return {
-		sql => [
-			select_sql($outer) . ' LIMIT ' . magnitude(1, 200),
-			"SELECT count(*), sum(id) FROM $scan->{table}{name} "
-			  . 'WHERE xmax = pg_current_xact_id()::xid'
-		]
+		sql => [ select_sql($outer) . ' LIMIT ' . magnitude(1, 200) ],
+		checks =>
+		  ["SELECT count(*), sum(id) FROM $scan->{table}{name} WHERE xmax = pg_current_xact_id()::xid"]
 	};
 }
 
@@ -190,24 +214,73 @@ sub hazard_case
 		1 => \&cte_query)->($tables, hazard => $hazard);
 }
 
+# A check that reads a whole table takes long on the first one.
+sub on_small_tables
+{
+	my ($generate) = @_;
+	return sub { $generate->([ @{ $_[0]{tables} }[ 1, 2 ] ]) };
+}
+
+# Adapts a generator that takes only the general tables.
+sub on_tables
+{
+	my ($generate, @arguments) = @_;
+	return sub { $generate->($_[0]{tables}, @arguments) };
+}
+
+sub on_bitmaps
+{
+	my $generate = on_tables(@_);
+	return sub { with_bitmaps($generate->(@_)) };
+}
+
 # Name, weight and generator.
 my @kinds = (
-	[ 'scan', 32, \&scan_query ],
-	[ 'nested loop', 18, \&nested_loop_query ],
-	[ 'subquery', 5, \&subquery_query ],
-	[ 'merge join', 5, \&merge_join_query ],
-	[ 'CTE', 3, \&cte_query ],
-	[ 'parallel', 2, \&parallel_query ],
-	[ 'error', 9, sub { hazard_case(@_, 'error') } ],
-	[ 'volatile', 5, sub { hazard_case(@_, 'volatile') } ],
-	[ 'cursor', 14, \&cursor_case ],
-	[ 'writing cursor', 3, \&writing_cursor_case ],
-	[ 'DML', 3, \&dml_case ],
-	[ 'row locks', 2, \&locking_case ]);
+	[ 'scan', 18, on_tables(\&scan_query) ],
+	[ 'nested loop', 11, on_tables(\&nested_loop_query) ],
+	[ 'subquery', 3, on_tables(\&subquery_query) ],
+	[ 'merge join', 2, on_tables(\&merge_join_query) ],
+	[ 'CTE', 2, on_tables(\&cte_query) ],
+	[ 'parallel', 0.7, on_tables(\&parallel_query) ],
+	[ 'error', 5, on_tables(\&hazard_case, 'error') ],
+	[ 'volatile', 2.5, on_tables(\&hazard_case, 'volatile') ],
+	[ 'cursor', 7, on_tables(\&cursor_case) ],
+	[ 'writing cursor', 1, on_small_tables(\&writing_cursor_case) ],
+	[ 'DML', 1, on_small_tables(\&dml_case) ],
+	[ 'row locks', 1, on_small_tables(\&locking_case) ],
+	[ 'selective outer', 3, \&selective_outer_query ],
+	[ 'limited inner', 2.5, \&limited_inner_query ],
+	[ 'shared CTEs', 1, \&shared_cte_query ],
+	[ 'whole row', 1.5, \&whole_row_query ],
+	[ 'join subquery', 2, \&join_subquery_query ],
+	[ 'bitmap', 6, \&bitmap_query ],
+	[ 'bitmap, lossy', 0.4, \&lossy_bitmap_query ],
+	[ 'bitmap, inner', 2.5, \&bitmap_join_query ],
+	[ 'bitmap, parallel', 0.6, on_bitmaps(\&parallel_query, bitmap => 1) ],
+	[ 'bitmap, cursor', 1, \&bitmap_cursor_case ],
+	[ 'documents', 4, \&document_query ],
+	[ 'documents sent', 1.5, \&document_output_query ],
+	[ 'GiST', 3, \&gist_query ],
+	[ 'GiST join', 2, \&gist_join_query ],
+	[ 'HNSW', 2, \&hnsw_query ],
+	[ 'partitions', 1.5, \&partitions_query ],
+	[ 'INSERT', 2, \&insert_case ],
+	[ 'ON CONFLICT', 1.2, \&upsert_case ],
+	[ 'UPDATE', 1.2, \&update_case ],
+	[ 'DELETE', 0.8, \&delete_case ],
+	[ 'MERGE', 0.8, \&merge_case ],
+	[ 'COPY', 1, \&copy_case ],
+	[ 'single rows', 0.5, \&single_rows_case ]);
+
+sub kinds_for
+{
+	my ($has_vector) = @_;
+	return grep { $has_vector || $_->[0] ne 'HNSW' } @kinds;
+}
 
 sub case_kinds
 {
-	return map { $_->[0] } @kinds;
+	return map { $_->[0] } kinds_for(@_);
 }
 
 sub random_settings
@@ -216,8 +289,8 @@ sub random_settings
 		effective_io_concurrency => weighted(6 => 16, 4 => pick(1, 2, 5, 64, 300), 0.2 => 0),
 		io_combine_limit => pick(1, 2, 5, 16, 16, 16),
 		'prefetch_scan.debug_force_offload' => pick('on', 'off'),
-		work_mem => pick("'64kB'", "'4MB'"),
-		chance(0.03) ? (debug_parallel_query => 'on', max_parallel_workers_per_gather => 1) : (),
+		work_mem => pick(64, 64, 4096),
+		chance(0.01) ? (debug_parallel_query => 'on', max_parallel_workers_per_gather => 1) : (),
 		random_page_cost => pick(1.1, 4),
 		enable_sort => 'off',
 		enable_material => 'off',
@@ -225,46 +298,56 @@ sub random_settings
 		enable_mergejoin => 'off');
 }
 
-# The mode, the name of the cache state, and the statements that produce it.
+# The mode and the state of the caches.  An eviction within the case cannot be
+# undone between the runs, so such a case has to start with nothing.
 sub random_cache_state
 {
-	my (@tables) = @_;
-	my ($heaps, $indexes) = relations_sql(@tables);
-	my $warm = "SELECT test.warm($heaps || $indexes)";
-
-	return @{
+	my ($case, @names) = @_;
+	my ($mode, $cache) = @{
 		weighted(
-			6 => [ 'forced', 'as found' ],
-			5 => [ 'forced', 'evicted', evict_sql(\@tables) ],
-			4 => [ 'default', 'cached', $warm ],
-			3 => [ 'default', 'evicted', evict_sql(\@tables) ],
-			1 => [ 'default', 'cold', evict_sql(\@tables, 1) ])
+			9 => [ 'forced', 'as found' ],
+			5 => [ 'forced', 'evicted' ],
+			2 => [ 'default', 'after stock' ],
+			2 => [ 'default', 'evicted' ],
+			2 => [ 'default', 'cold' ])
 	};
+	my $parts = weighted(3 => 'heaps', 5 => 'heaps indexes', 1 => 'indexes');
+	my $period = pick(1, 1, 1, 1, 2, 20, 100);
+
+	($parts, $period, $cache) = ('heaps indexes', 1, $cache eq 'cold' ? 'cold' : 'evicted') if $case->{evicts};
+	my $files = files_of($parts, @names);
+	my $evict = sprintf 'SELECT test.evict_blocks(%s, %d, %d)', $files, between(1, ($period + 1) / 2), $period;
+
+	return (
+		mode => $mode,
+		cache => "$mode, $cache",
+		after_stock => $cache eq 'after stock',
+		prepare => [ $cache =~ /evicted|cold/ ? $evict : () ],
+		chill => [ $cache eq 'cold' ? "SELECT test.drop_from_page_cache($files)" : () ]);
 }
 
 sub random_case
 {
-	my ($tables) = @_;
-	my ($kind, undef, $generate) = @{ weighted(map { ($_->[1], $_) } @kinds) };
-	my $case = $generate->($tables);
+	my ($schema) = @_;
+	my ($kind, undef, $generate) = @{ weighted(map { ($_->[1], $_) } kinds_for($schema->{has_vector})) };
+	my $case = $generate->($schema);
 	my @statements = @{ $case->{sql} };
 	my %settings = (random_settings(), %{ $case->{settings} // {} });
 	my $isolation =
-	  weighted(5 => 'READ COMMITTED', 2 => 'REPEATABLE READ', 2 => 'SERIALIZABLE');
+	  weighted(6 => 'READ COMMITTED', 2 => 'REPEATABLE READ', 1.5 => 'SERIALIZABLE');
 	my $begin = join '\; ', "BEGIN ISOLATION LEVEL $isolation",
 	  map { "SET LOCAL $_ = $settings{$_}" } sort keys %settings;
-	my ($mode, $cache, @prepare) =
-	  random_cache_state(grep { "@statements" =~ /\b$_->{name}\b/ } @$tables);
+	my @names = uniq @{ $case->{tables} // [] }, "@statements" =~ /\b(t\d|documents|events)\b/g;
 
 	return {
+		checks => [],
 		%$case,
+		random_cache_state($case, @names),
 		kind => $kind,
-		mode => $mode,
-		cache => "$mode, $cache",
-		prepare => \@prepare,
-		begin => $begin,
-		query => @statements == 1 && $kind ne 'error' ? $statements[0] : undef,
-		sql => [ $begin, @statements, 'ROLLBACK', @{ $case->{cleanup} // [] } ]
+		work_mem => $settings{work_mem},
+		begin => [ $begin, @{ $case->{setup} // [] } ],
+		end => [ 'ROLLBACK', @{ $case->{cleanup} // [] } ],
+		query => @statements == 1 && $statements[0] =~ /^(SELECT|WITH|\()/ ? $statements[0] : undef
 	};
 }
 

@@ -15,7 +15,7 @@ use PrefetchScan::Generate::Scan;
 
 our @EXPORT = qw(
   scan_query nested_loop_query subquery_query merge_join_query cte_query
-  parallel_query row_count limit_sql add_join
+  parallel_query row_count limit_sql statement add_hazard add_join outer_scan
 );
 
 # Mostly past the point where a scan counts as long.
@@ -32,6 +32,7 @@ sub limit_sql
 	my ($scan) = @_;
 	my $count = magnitude(1, 400);
 
+	return " LIMIT $scan->{limit}" if $scan->{limit};
 	return weighted(
 		10 => '',
 		6 => " LIMIT $count",
@@ -128,7 +129,7 @@ sub nested_loop_query
 	my (@probes, @types);
 	my $source = 'x';
 
-	for my $alias ((qw(y z w))[ 0 .. weighted(6 => 0, 3 => 1, 1 => 2) ])
+	for my $alias ((qw(y z m))[ 0 .. weighted(6 => 0, 3 => 1, 1 => 2) ])
 	{
 		my $key = $hazard && chance(0.25) ? hazard_sql('error', $source) : undef;
 		my $probe = probe_scan(pick(@$tables), $alias, $source, $key);
@@ -237,11 +238,11 @@ sub cte_query
 # Workers return rows in any order, so sort them or merge them by a unique key.
 sub parallel_query
 {
-	my ($tables) = @_;
+	my ($tables, %options) = @_;
 	my $table = pick(@$tables);
-	my $merged = chance(0.3);
-	my $scan = btree_scan($table, 'x', magnitude(500, 6000),
-		$merged ? $table->{btrees}[0] : undef);
+	my $merged = !$options{bitmap} && chance(0.3);
+	my $scan = ($options{bitmap} ? \&bitmap_scan : \&btree_scan)
+	  ->($table, 'x', magnitude(500, 6000), $merged ? $table->{btrees}[0] : ());
 	my $probe = probe_scan(pick(@$tables), 'y', 'x');
 
 	$scan->{order} = $merged ? 'x.id' : '';

@@ -11,7 +11,10 @@ use Exporter 'import';
 use List::Util qw(max min);
 use PrefetchScan::Generate::Random;
 
-our @EXPORT = qw(any_scan btree_scan probe_scan select_sql from_sql where_sql);
+our @EXPORT = qw(
+  any_scan btree_scan other_scan bitmap_scan probe_scan gist_probe_scan
+  select_sql from_sql where_sql
+);
 
 # A value of the key: a constant, of another type, or known only at run time.
 sub key_value
@@ -95,8 +98,26 @@ sub btree_order
 	} @{ $index->{keys} };
 }
 
+# Values that may be out of line: opened whole, in part, or not at all.
+sub document_column
+{
+	return pick(
+		'hashtext(@.pad)', "\@.doc -> 'grp'", 'hashtext(@.pad || @.doc)', 'substr(@.pad, 3, 8)',
+		'substr(@.pad, 2500, 8)', 'octet_length(@.pad)', '@.doc IS NULL', 'pg_column_size(@.doc)',
+		'CASE WHEN @.id % 20 = 0 THEN hashtext(@.pad) END', 'hashtext(@::text)', '@.u');
+}
+
+sub has_documents
+{
+	my ($table) = @_;
+	return $table->{toasted} > 0.5;
+}
+
 sub heap_columns
 {
+	my ($table) = @_;
+
+	return '@.id', map { document_column() } 0 .. chance(0.3) if has_documents($table);
 	return '@.id',
 	  pick('@.u', '@.ctid', '@.a, @.c', '@.n', 'length(@.pad)',
 		'@.tableoid::regclass, @.u', 'hashtext(@::text)');
@@ -112,6 +133,12 @@ sub index_columns
 
 sub random_filter
 {
+	my ($table) = @_;
+
+	return pick(
+		"\@.doc @> '{\"grp\": 7}'", "(\@.doc -> 'grp')::int < 25", "\@.pad LIKE '%1'", '@.pad IS NOT NULL',
+		"\@.w % 10 = 0 AND \@.doc ? 'grp'", '(@.w % 10 > 0 OR length(@.pad) > 4000)', '@.w % 30 = 0')
+	  if has_documents($table);
 	return pick(
 		'@.id % 2 = 0', '@.u = 0', '@.u > 0', '@.u < 0',
 		'@.id % 50 = 1', '@.c > @.id', "\@.pad NOT LIKE '1%'");
@@ -123,8 +150,9 @@ sub finish_scan
 	my ($table, $alias, $index, %scan) = @_;
 
 	push @{ $scan{where} }, $index->{predicate} // ();
-	push @{ $scan{where} }, random_filter() if !$scan{columns} && chance(0.3);
-	$scan{columns} //= [ heap_columns() ];
+	push @{ $scan{where} }, random_filter($table)
+	  if !$scan{columns} && chance(has_documents($table) ? 0.5 : 0.3);
+	$scan{columns} //= [ heap_columns($table) ];
 	$scan{order} //= '';
 	s/(?<![<])\@(?=[.:])/$alias/g
 	  for @{ $scan{where} }, @{ $scan{columns} }, $scan{order};
@@ -179,27 +207,98 @@ sub geometry_clauses
 	  columns => pick(undef, [ '@.id', $distance ], $column eq 'p' ? ['@.p'] : ());
 }
 
-sub any_scan
+sub trigram_clauses
 {
-	my ($table, $alias, $rows) = @_;
-	return btree_scan($table, $alias, $rows) if chance(0.65);
+	my $word = sprintf '%06x', between(0, 0xffffff);
 
-	my $index = pick(@{ $table->{others} });
+	return @{
+		pick(
+			[ where => ["\@.word LIKE '%@{[ substr $word, 0, 3 ]}%'"] ],
+			[ where => ["\@.word % '$word'"] ],
+			[ order => "\@.word <-> '$word'", limit => magnitude(1, 100) ])
+	};
+}
+
+sub vector_clauses
+{
+	my ($index) = @_;
+	my $angle = rand 100;
+	my $vector = "'[" . join(',', map { sprintf '%.2f', sin($angle * $_) } 1 .. 16) . "]'::vector";
+
+	return order => sprintf($index->{distance}, '@.v', $vector);
+}
+
+sub gin_clauses
+{
+	my @tags = (between(0, 6), between(10, 109), between(200, 300));
+
+	return where => [
+		pick(
+			"\@.tags @> '{$tags[1]}'", "\@.tags @> '{$tags[0]}'",
+			"\@.tags @> '{$tags[0], $tags[2]}'", "\@.tags && '{$tags[1], $tags[2]}'")
+	];
+}
+
+# A scan of an index that is no B-tree.  It may come with a {limit}.
+sub other_scan
+{
+	my ($table, $alias, $rows, $index) = @_;
 	my $column = $index->{column};
+	my $low = between(0, $table->{rows});
 	my @clauses =
 	    $index->{method} eq 'hash' ? hash_clauses($table, $column)
+	  : $index->{method} eq 'brin' ? (where => ["\@.$column BETWEEN $low AND $low + $rows"])
+	  : $column eq 'tags' ? gin_clauses()
 	  : $column eq 'r' ? range_clauses($table, $rows)
-	  : $column eq 'v' ? (order => "\@.v <-> '[@{[ between(0, 100) ]}, 50, 5]'")
+	  : $column eq 'word' ? trigram_clauses()
+	  : $column eq 'v' ? vector_clauses($index)
 	  : geometry_clauses($table, $column, $rows);
 
 	return finish_scan($table, $alias, $index, @clauses);
+}
+
+sub any_scan
+{
+	my ($table, $alias, $rows) = @_;
+
+	return btree_scan($table, $alias, $rows) if chance(0.65) || !@{ $table->{others} };
+	return other_scan($table, $alias, $rows, pick(@{ $table->{others} }));
+}
+
+sub bitmap_source
+{
+	my ($table, $alias, $rows) = @_;
+	my @indexes = grep { $_->{column} ne 'v' } map { @{ $table->{$_} } } qw(others bitmaps bitmaps);
+
+	while (1)
+	{
+		my $scan =
+		  chance(0.5) ? btree_scan($table, $alias, $rows) : other_scan($table, $alias, $rows, pick(@indexes));
+		return $scan if where_sql($scan) ne 'true';
+	}
+}
+
+# A scan in no order, of one index or of the AND or OR of several.
+sub bitmap_scan
+{
+	my ($table, $alias, $rows) = @_;
+	my $scan = bitmap_source($table, $alias, $rows);
+
+	for (1 .. weighted(6 => 0, 3 => 1, 1 => 2))
+	{
+		my $operator = pick('AND', 'OR');
+		my $other = bitmap_source($table, $alias, $operator eq 'OR' ? $rows : $table->{rows} / 5);
+
+		$scan->{where} = ["(@{[ where_sql($scan) ]} $operator @{[ where_sql($other) ]})"];
+	}
+	return { %$scan, order => '' };
 }
 
 # A value of the key that depends on the row of the alias $outer.
 sub outer_value
 {
 	my ($key, $outer) = @_;
-	return $key->{sql} =~ s/\@/$outer/gr if chance(0.3);
+	return $key->{sql} =~ s/\@/$outer/gr if $key->{values} == 50 || chance(0.3);
 	return sprintf $key->{from},
 	  $key->{values} <= 10
 	  ? "$outer.b"
@@ -214,8 +313,8 @@ sub outer_value
 # for each outer row.  $first_value, if given, is the number to look up.
 sub probe_scan
 {
-	my ($table, $alias, $outer, $first_value) = @_;
-	my $index = pick(@{ $table->{btrees} });
+	my ($table, $alias, $outer, $first_value, $index) = @_;
+	$index //= pick(@{ $table->{btrees} });
 	my ($first, $second) = @{ $index->{keys} };
 	my $fanout = $table->{rows} / $first->{values};
 	my $value =
@@ -242,6 +341,25 @@ sub probe_scan
 		fanout => $fanout,
 		order => btree_order($index),
 		columns => chance(0.3) ? [ index_columns($index) ] : undef);
+}
+
+# The same through a GiST index: a spatial join, or each row's nearest neighbours.
+sub gist_probe_scan
+{
+	my ($table, $alias, $outer) = @_;
+	my $index = pick(grep { $_->{method} eq 'gist' && $_->{column} ne 'word' } @{ $table->{others} });
+	my $column = $index->{column};
+	my %overlap = (
+		p => "\@.p <\@ circle($outer.p, 2)",
+		r => pick("\@.r && $outer.r", "\@.r @> ($outer.c % 5000)::int"),
+		shape => "\@.shape @> polygon(4, circle($outer.p, 0.5))");
+	my @clauses =
+	  $column eq 'p' && chance(0.5)
+	  ? (where => [], order => "\@.p <-> $outer.p", columns => pick(['@.p'], [ heap_columns($table) ]))
+	  : (where => [ $overlap{$column} ]);
+
+	return finish_scan($table, $alias, $index,
+		fanout => 10, columns => chance(0.3) ? ["\@.$column"] : undef, @clauses);
 }
 
 sub from_sql

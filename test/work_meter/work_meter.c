@@ -1,0 +1,292 @@
+/*
+ * work_meter.c
+ *	  Measures the work of statements, and sets up the caches that they start
+ *	  from.  For tests only; test/lib/PrefetchScan/work.sql has its functions.
+ *
+ * EXPLAIN ANALYZE would take a second execution, by other code paths than a
+ * user's, and it sees neither a cursor nor a query's memory.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "access/transam.h"
+#include "executor/executor.h"
+#include "executor/instrument.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "storage/buf_internals.h"
+#include "storage/fd.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/tuplesort.h"
+
+PG_MODULE_MAGIC;
+
+PG_FUNCTION_INFO_V1(start_meter);
+PG_FUNCTION_INFO_V1(read_meter);
+PG_FUNCTION_INFO_V1(evict_blocks);
+PG_FUNCTION_INFO_V1(drop_from_page_cache);
+PG_FUNCTION_INFO_V1(remember_buffers);
+PG_FUNCTION_INFO_V1(evict_new_buffers);
+
+#if PG_VERSION_NUM >= 180000
+#define RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
+#define RUN_ARGUMENTS query, direction, count
+#define evict_buffer(buffer) EvictUnpinnedBuffer(buffer, &(bool){false})
+#else
+#define RUN_PARAMETERS \
+	QueryDesc *query, ScanDirection direction, uint64 count, bool once
+#define RUN_ARGUMENTS query, direction, count, once
+#define evict_buffer(buffer) EvictUnpinnedBuffer(buffer)
+#endif
+
+/*
+ * The server keeps no peak of its memory.  It is sampled at the end of each
+ * run, and once in this many rows sent or nested statements.
+ */
+#define SAMPLE_INTERVAL 8
+
+#define WRITE_AND_WAIT \
+	(SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | \
+	 SYNC_FILE_RANGE_WAIT_AFTER)
+
+typedef struct Meter
+{
+	bool		running;
+	BufferUsage buffers_at_start;
+	BufferUsage buffers; /* set once it has stopped */
+	int64		memory_at_start;
+	int64		peak_memory;
+	uint64		events;
+	int			runs;
+	int			nodes; /* in the plans of all runs that began a query */
+} Meter;
+
+static Meter				 meter;
+static StringInfoData		 sorts; /* "run.node=method," for each that ran */
+static int					 nesting;
+static BufferTag			*remembered_tags;
+static ExecutorRun_hook_type previous_run_hook;
+static bool (*send_row)(TupleTableSlot *, DestReceiver *);
+
+/* The catalog caches are left out: whichever run comes first fills them. */
+static int64
+memory_in_use(void)
+{
+	int64 bytes = MemoryContextMemAllocated(TopMemoryContext, false);
+
+	for (MemoryContext child = TopMemoryContext->firstchild; child;
+		 child = child->nextchild)
+		if (child != CacheMemoryContext)
+			bytes += MemoryContextMemAllocated(child, true);
+	return bytes;
+}
+
+static void
+sample_memory(void)
+{
+	int64 growth = memory_in_use() - meter.memory_at_start;
+
+	meter.peak_memory = Max(meter.peak_memory, growth);
+}
+
+static void
+note_event(void)
+{
+	if (meter.events++ % SAMPLE_INTERVAL == 0)
+		sample_memory();
+}
+
+static bool
+send_row_and_sample(TupleTableSlot *slot, DestReceiver *receiver)
+{
+	note_event();
+	return send_row(slot, receiver);
+}
+
+/* Below a Gather, chance decides how many rows the leader's Sort gets. */
+static bool
+note_sorts(PlanState *node, void *unused)
+{
+	if (IsA(node, GatherState) || IsA(node, GatherMergeState))
+		return false;
+	if (IsA(node, SortState) && ((SortState *) node)->sort_Done)
+	{
+		TuplesortInstrumentation stats;
+
+		tuplesort_get_stats(((SortState *) node)->tuplesortstate, &stats);
+		appendStringInfo(&sorts, "%d.%d=%s,", meter.runs,
+						 node->plan->plan_node_id,
+						 tuplesort_method_name(stats.sortMethod));
+	}
+	return planstate_tree_walker(node, note_sorts, NULL);
+}
+
+static bool
+count_nodes(PlanState *node, void *unused)
+{
+	meter.nodes++;
+	return planstate_tree_walker(node, count_nodes, NULL);
+}
+
+static void
+run_executor(RUN_PARAMETERS)
+{
+	bool outermost = meter.running && nesting == 0;
+
+	if (outermost && !query->already_executed)
+		count_nodes(query->planstate, NULL);
+	if (outermost && query->dest->mydest == DestRemote)
+	{
+		send_row = query->dest->receiveSlot;
+		query->dest->receiveSlot = send_row_and_sample;
+	}
+
+	nesting++;
+	PG_TRY();
+	{
+		(previous_run_hook ? previous_run_hook :
+							 standard_ExecutorRun)(RUN_ARGUMENTS);
+	}
+	PG_FINALLY();
+	{
+		nesting--;
+	}
+	PG_END_TRY();
+
+	if (outermost)
+	{
+		meter.runs++;
+		note_sorts(query->planstate, NULL);
+		sample_memory();
+	}
+	else if (meter.running)
+		note_event();
+}
+
+void
+_PG_init(void)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	initStringInfo(&sorts);
+	remembered_tags = palloc0_array(BufferTag, NBuffers);
+	MemoryContextSwitchTo(caller);
+
+	previous_run_hook = ExecutorRun_hook;
+	ExecutorRun_hook = run_executor;
+}
+
+Datum
+start_meter(PG_FUNCTION_ARGS)
+{
+	resetStringInfo(&sorts);
+	meter = (Meter){
+		.running = true,
+		.buffers_at_start = pgBufferUsage,
+		.memory_at_start = memory_in_use(),
+	};
+	PG_RETURN_VOID();
+}
+
+/* Stops the meter, if it is running, and returns what it measured. */
+Datum
+read_meter(PG_FUNCTION_ARGS)
+{
+	TupleDesc row_type;
+	Datum	  values[5];
+	bool	  nulls[5] = {0};
+
+	if (meter.running)
+		BufferUsageAccumDiff(&meter.buffers, &pgBufferUsage,
+							 &meter.buffers_at_start);
+	meter.running = false;
+
+	values[0] = Int64GetDatum(meter.buffers.shared_blks_read);
+	values[1] = Int64GetDatum(meter.buffers.shared_blks_hit);
+	values[2] = Int64GetDatum(meter.peak_memory / 1024);
+	values[3] = Int32GetDatum(meter.nodes);
+	values[4] = CStringGetTextDatum(sorts.data);
+	get_call_result_type(fcinfo, NULL, &row_type);
+	PG_RETURN_DATUM(
+		HeapTupleGetDatum(heap_form_tuple(row_type, values, nulls)));
+}
+
+static int
+count_files(ArrayType *files)
+{
+	return ArrayGetNItems(ARR_NDIM(files), ARR_DIMS(files));
+}
+
+/*
+ * Of every "period" blocks of these files, evicts the first "run".  Tags are
+ * read without a lock, since no other backend is at work.
+ */
+Datum
+evict_blocks(PG_FUNCTION_ARGS)
+{
+	ArrayType  *array = PG_GETARG_ARRAYTYPE_P_COPY(0);
+	BlockNumber run = PG_GETARG_INT32(1);
+	BlockNumber period = PG_GETARG_INT32(2);
+	Oid		   *files = (Oid *) ARR_DATA_PTR(array);
+	int			count = count_files(array);
+
+	qsort(files, count, sizeof(Oid), oid_cmp);
+	for (int i = 0; i < NBuffers; i++)
+	{
+		BufferTag tag = GetBufferDescriptor(i)->tag;
+
+		if (tag.relNumber >= FirstNormalObjectId &&
+			tag.blockNum % period < run &&
+			bsearch(&tag.relNumber, files, count, sizeof(Oid), oid_cmp))
+			evict_buffer(i + 1);
+	}
+	PG_RETURN_VOID();
+}
+
+Datum
+drop_from_page_cache(PG_FUNCTION_ARGS)
+{
+	ArrayType *files = PG_GETARG_ARRAYTYPE_P(0);
+
+	for (int i = 0; i < count_files(files); i++)
+	{
+		char *path = psprintf("base/%u/%u", MyDatabaseId,
+							  ((Oid *) ARR_DATA_PTR(files))[i]);
+		int	  file = OpenTransientFile(path, O_RDWR);
+
+		/* Dirty pages would stay.  Unlike fsync, this commits no journal. */
+		if (file < 0 || sync_file_range(file, 0, 0, WRITE_AND_WAIT) != 0 ||
+			(errno = posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED)) != 0)
+			elog(ERROR, "could not drop \"%s\" from the page cache: %m", path);
+		CloseTransientFile(file);
+	}
+	PG_RETURN_VOID();
+}
+
+Datum
+remember_buffers(PG_FUNCTION_ARGS)
+{
+	for (int i = 0; i < NBuffers; i++)
+		remembered_tags[i] = GetBufferDescriptor(i)->tag;
+	PG_RETURN_VOID();
+}
+
+/* Evicts the blocks of user relations that came in since remember_buffers(). */
+Datum
+evict_new_buffers(PG_FUNCTION_ARGS)
+{
+	for (int i = 0; i < NBuffers; i++)
+	{
+		BufferTag *tag = &GetBufferDescriptor(i)->tag;
+
+		if (tag->relNumber >= FirstNormalObjectId &&
+			!BufferTagsEqual(tag, &remembered_tags[i]))
+			evict_buffer(i + 1);
+	}
+	PG_RETURN_VOID();
+}
