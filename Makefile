@@ -2,7 +2,7 @@
 # The other targets find or fetch a server themselves and install nothing into
 # it.  docs/development.md describes them and their variables.
 
-SCRIPTED_GOALS = test demo bench core-suites lint format dist
+SCRIPTED_GOALS = test demo bench core-suites lint format dist deb
 
 ifneq (,$(filter-out $(SCRIPTED_GOALS),$(or $(MAKECMDGOALS),all)))
 
@@ -54,7 +54,7 @@ endif
 
 .PHONY: $(SCRIPTED_GOALS)
 
-test demo core-suites lint format dist:
+test demo core-suites lint format dist deb:
 	@scripts/$@
 
 bench:
