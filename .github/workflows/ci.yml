@@ -33,16 +33,19 @@ jobs:
       - run: make test FORCE_LOOKAHEAD=1 KINDS='regress isolation pgtap'
 
   everything:
-    name: Linters, assertions, sanitizer and PostgreSQL's suites
+    name: Linters, assertions, sanitizer, PostgreSQL's suites and Debian's servers
     runs-on: ubuntu-latest
     container:
       image: debian:12
-      # Docker's default profile forbids io_uring.
-      options: --security-opt seccomp=unconfined
+      # Docker's default profile forbids io_uring, and the mounts of scripts/in-debian.
+      options: --privileged
     timeout-minutes: 90
     steps:
       - run: apt-get update && apt-get install -y ca-certificates git
       - uses: actions/checkout@v4
+        with:
+          # The upgrade test builds the first release.
+          fetch-depth: 0
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: mamba-org/setup-micromamba@v2
         with:

@@ -1,5 +1,6 @@
 -- EXPLAIN keeps all that it shows for stock's scans, in every format.
 \ir ../lib/PrefetchScan/pgtap.sql
+SET jit = off;  -- its summary counts functions, which differ
 
 CREATE TABLE "Odd Shapes" WITH (autovacuum_enabled = off) AS
 	SELECT id, point(k % 80, k / 80) AS p, polygon(5, circle(point(k % 80, k / 80), 2)) AS outline

@@ -12,7 +12,8 @@ SET effective_io_concurrency = 16;
 SET enable_seqscan = off;
 SET enable_bitmapscan = off;
 SET max_parallel_workers_per_gather = 0;
-SET jit = off;
+-- JIT stays on only where a run forces it.
+SELECT set_config('jit', (current_setting('jit_above_cost') = '0')::text, false) AS jit \gset
 
 -- The modes are "stock", "default" and "forced".  It lasts until the calling
 -- function returns, if that has SET clauses for both settings.
