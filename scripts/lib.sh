@@ -13,6 +13,7 @@ unset MAKEFLAGS MAKELEVEL MFLAGS
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 build=$root/.build
 # For what is slow to make and is the same for every clone.
+# shellcheck disable=SC2034
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/prefetch_scan
 
 note() {
