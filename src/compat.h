@@ -194,20 +194,6 @@ evict_unpinned_buffer(Buffer buffer)
 	EvictUnpinnedBuffer(buffer, &flushed);
 }
 
-/* EXPLAIN calls a CustomScan disabled unless its custom_plans account for the count. */
-static inline void
-copy_disabled_count(CustomScan *node, const Plan *input)
-{
-	Result *placeholder;
-
-	if (input->disabled_nodes == 0)
-		return;
-	placeholder = makeNode(Result);
-	placeholder->plan.disabled_nodes = input->disabled_nodes;
-	node->scan.plan.disabled_nodes = input->disabled_nodes;
-	node->custom_plans = list_make1(placeholder);
-}
-
 /* Returns the hook that it replaced. */
 static inline explain_per_node_hook_type
 hook_explain_per_node(explain_per_node_hook_type hook)
@@ -259,7 +245,6 @@ spare_pins(void)
 #define count_buffer_hit_in_pg_stat_io() \
 	pgstat_count_io_op(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_HIT)
 #define evict_unpinned_buffer EvictUnpinnedBuffer
-#define copy_disabled_count(node, input) ((void) 0)
 
 /* There are no I/O workers, so no batch is ever begun. */
 #define reads_for_io_workers() 0

@@ -10,12 +10,19 @@
 #include "compat.h"
 #include "scan/index_scan.h"
 #include "rows/join_keys.h"
-#include "rows/marked_joins.h"
-#include "query/run.h"
+#include "query/executor_hooks.h"
+#include "query/explain.h"
 #include "planner/planner.h"
 #include "settings.h"
 
 PREFETCH_SCAN_MODULE_MAGIC;
+
+/* Every kind of look-ahead that works beside a stock node. */
+static void
+attach_lookahead(PlanState *node, PlanState *parent)
+{
+	join_keys_attach(node);
+}
 
 void
 _PG_init(void)
@@ -23,8 +30,7 @@ _PG_init(void)
 	settings_init();
 	activation_init();
 	index_scan_init();
-	join_keys_init();
-	marked_joins_init();
-	run_init();
+	executor_hooks_init(attach_lookahead);
+	explain_init();
 	planner_init();
 }

@@ -87,4 +87,21 @@
 /* Entries that can be queued in the time of the quickest read from a device. */
 #define ENTRIES_PER_MISS 2048
 
+/* Rows that are held early, and their keys. */
+
+/*
+ * Rows that a node holds, and matches that one key has read ahead.  That fills
+ * any usual depth when most of them share a page or are cached.
+ */
+#define MAX_KEYS_AHEAD 1024
+
+/* Pages that may be read for rows that are not certain, before any was needed. */
+#define SPECULATIVE_PAGES_AT_START 32
+
+/* Probing that saves nothing takes this share of the time at most: 3%. */
+#define TIME_AT_RISK_DIVISOR 32
+
+/* Runs of an inner side that foretell the next: enough to outvote an odd one. */
+#define INNER_RUNS_REMEMBERED SAMPLE_SIZE
+
 #endif

@@ -53,16 +53,23 @@ find_limit(Relation index, ScanKey keys, int key_count, ScanKey list_key,
 	return found;
 }
 
+/* The function that orders the key's value and its column, or InvalidOid. */
+Oid
+btree_comparison_for(Relation index, ScanKey key)
+{
+	Oid type = index->rd_opcintype[key->sk_attno - 1];
+
+	return get_opfamily_proc(index->rd_opfamily[key->sk_attno - 1], type,
+							 OidIsValid(key->sk_subtype) ? key->sk_subtype :
+														   type,
+							 BTORDER_PROC);
+}
+
 static bool
 add_column(BTreeBound *bound, Relation index, ScanKey source)
 {
 	int column = bound->key.keysz;
-	Oid type = index->rd_opcintype[column];
-	Oid compare = get_opfamily_proc(index->rd_opfamily[column], type,
-									OidIsValid(source->sk_subtype) ?
-										source->sk_subtype :
-										type,
-									BTORDER_PROC);
+	Oid compare = btree_comparison_for(index, source);
 
 	if (!OidIsValid(compare))
 		return false;
@@ -168,28 +175,55 @@ btree_last_item_before(Relation index, BTScanInsert key, Page page)
 	return before;
 }
 
-/* Read-locks a page, if it is still a live one, with items, of that level. */
+/* Is it still a page of the tree, with items, on that level? */
+bool
+btree_page_is_live(Page page, uint32 level)
+{
+	BTPageOpaque opaque;
+
+	if (PageIsNew(page) ||
+		PageGetSpecialSize(page) != MAXALIGN(sizeof(BTPageOpaqueData)))
+		return false;
+	opaque = BTPageGetOpaque(page);
+	return !P_IGNORE(opaque) && !P_ISMETA(opaque) &&
+		   opaque->btpo_level == level && (level == 0) == P_ISLEAF(opaque) &&
+		   PageGetMaxOffsetNumber(page) >= P_FIRSTDATAKEY(opaque);
+}
+
+/* Does the item lie within the page?  Stock may never look at this one. */
+bool
+btree_item_is_sound(Page page, OffsetNumber offset)
+{
+	ItemId	   line;
+	IndexTuple tuple;
+
+	if (offset < FirstOffsetNumber || offset > PageGetMaxOffsetNumber(page))
+		return false;
+	line = PageGetItemId(page, offset);
+	if (line->lp_off != MAXALIGN(line->lp_off) ||
+		line->lp_len < sizeof(IndexTupleData) ||
+		line->lp_off + line->lp_len > ((PageHeader) page)->pd_special)
+		return false;
+	tuple = btree_item(page, offset);
+	return IndexTupleSize(tuple) == line->lp_len &&
+		   (!BTreeTupleIsPosting(tuple) ||
+			(Size) BTreeTupleGetPostingOffset(tuple) +
+					BTreeTupleGetNPosting(tuple) * sizeof(ItemPointerData) <=
+				line->lp_len);
+}
+
+/* Read-locks a page, if it is live. */
 Buffer
 btree_lock_page(BlockReader *reader, Relation index, BlockNumber block,
 				uint32 level)
 {
 	Buffer buffer = block_reader_try_read(reader, block);
-	Page   page;
 
 	if (buffer == InvalidBuffer)
 		return InvalidBuffer;
 	_bt_lockbuf(index, buffer, BT_READ);
-	page = BufferGetPage(buffer);
-	if (!PageIsNew(page) &&
-		PageGetSpecialSize(page) == MAXALIGN(sizeof(BTPageOpaqueData)))
-	{
-		BTPageOpaque opaque = BTPageGetOpaque(page);
-
-		if (!P_IGNORE(opaque) && !P_ISMETA(opaque) &&
-			opaque->btpo_level == level &&
-			PageGetMaxOffsetNumber(page) >= P_FIRSTDATAKEY(opaque))
-			return buffer;
-	}
+	if (btree_page_is_live(BufferGetPage(buffer), level))
+		return buffer;
 	_bt_relbuf(index, buffer);
 	return InvalidBuffer;
 }

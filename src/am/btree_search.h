@@ -42,12 +42,17 @@ btree_range_end(BTreeRange *range, ScanDirection direction)
 	return btree_range_start(range, -direction);
 }
 
+extern Oid	btree_comparison_for(Relation index, ScanKey key);
+extern bool btree_page_is_live(Page page, uint32 level);
+extern bool btree_item_is_sound(Page page, OffsetNumber offset);
+
 /* Does the key's place lie to the right of this item? */
 static inline bool
 btree_key_follows(Relation index, BTScanInsert key, Page page,
 				  OffsetNumber offset)
 {
-	return _bt_compare(index, key, page, offset) >= (key->nextkey ? 0 : 1);
+	return btree_item_is_sound(page, offset) &&
+		   _bt_compare(index, key, page, offset) >= (key->nextkey ? 0 : 1);
 }
 
 static inline IndexTuple

@@ -1,6 +1,6 @@
 /*
  * make_nodes.h
- *	  Builds our plan nodes from stock's.
+ *	  Builds our scan nodes from stock's.
  */
 #ifndef PREFETCH_SCAN_MAKE_NODES_H
 #define PREFETCH_SCAN_MAKE_NODES_H
@@ -8,8 +8,7 @@
 #include "am/index_am.h"
 #include "query/index_plan.h"
 
-extern Plan *make_prefetch_scan(Scan *stock, const IndexAm *am, int limit_id);
-extern Plan *make_subquery_keys(Plan *host, int id, int first_moved_qual,
-								List *subplan_ids);
+extern Plan *make_prefetch_scan(Scan *stock, const IndexAm *am,
+								int limit_number);
 
 #endif

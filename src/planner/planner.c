@@ -4,7 +4,8 @@
  *
  * Offered as paths they would change the planner's choices: joins are costed
  * differently above a CustomPath, and hints drop it.  So stock plans the query,
- * and we replace the scans that it chose.
+ * and we replace the index scans that it chose.  All other nodes stay, with a
+ * mark on those whose rows lead to index searches.
  */
 #include "postgres.h"
 
@@ -13,41 +14,35 @@
 
 #include "admin/activation.h"
 #include "compat.h"
-#include "rows/marked_joins.h"
 #include "planner/eligibility.h"
 #include "planner/make_nodes.h"
 #include "planner/planner.h"
-#include "planner/subqueries.h"
+#include "query/marks.h"
+#include "rows/subqueries.h"
 #include "settings.h"
 
 #define NO_LIMIT (-1)
 
-typedef struct Rewrite
-{
-	bool	   may_split; /* no EvalPlanQual, and no assignments to move */
-	Bitmapset *probing_subplans; /* those worth looking ahead for */
-	int		   next_id;
-} Rewrite;
-
 /* What a node's ancestors mean for it. */
-typedef struct Setting
+typedef struct Context
 {
-	int	 limit_id; /* of a Limit that counts each of its rows */
-	bool may_be_marked;
-	bool first_row_only; /* under LIMIT 1 */
-} Setting;
+	const Bitmapset
+		*searching_subplans; /* those that search an index by a key */
+	int	 limit_number;		 /* of a Limit that counts each of its rows */
+	bool first_row_only;	 /* under LIMIT 1 */
+} Context;
 
 /* What a subtree means for its ancestors. */
 typedef struct Shape
 {
 	bool single_row;
-	bool probes_btree; /* with keys from outside */
+	bool searches_by_key; /* from outside, in an index that can be probed */
 } Shape;
 
 static planner_hook_type		  previous_planner_hook;
 static explain_per_node_hook_type previous_explain_hook;
 
-static Shape rewrite_plan(Rewrite *rewrite, Plan **link, Setting setting);
+static Shape rewrite_plan(Plan **link, Context context);
 
 static bool
 is_switched_on(void)
@@ -56,46 +51,44 @@ is_switched_on(void)
 }
 
 static Shape
-rewrite_scan(Plan **link, const IndexPlan *description, Setting setting)
+rewrite_scan(Plan **link, const IndexPlan *description, Context context)
 {
 	Plan	   *plan = *link;
 	Eligibility verdict = judge_index_scan(description);
-	Shape		shape = {verdict.single_row, verdict.am &&
-												 verdict.am->has_btree_strategies &&
-												 plan->extParam != NULL};
+	Shape		shape = {verdict.single_row,
+						 verdict.am && verdict.am->probe && plan->extParam != NULL};
 
 	if (verdict.objection == NULL && !IsA(plan, BitmapIndexScan))
-		*link = make_prefetch_scan((Scan *) plan, verdict.am, setting.limit_id);
+		*link = make_prefetch_scan((Scan *) plan, verdict.am,
+								   context.limit_number);
 	return shape;
 }
 
 static Shape
-rewrite_plans(Rewrite *rewrite, List *plans, Setting setting)
+rewrite_plans(List *plans, Context context)
 {
 	Shape	  shape = {false};
 	ListCell *cell;
 
 	foreach(cell, plans)
-		shape.probes_btree |= rewrite_plan(rewrite, (Plan **) &lfirst(cell),
-										   setting)
-								  .probes_btree;
+		shape.searches_by_key |=
+			rewrite_plan((Plan **) &lfirst(cell), context).searches_by_key;
 	return shape;
 }
 
 static Shape
-rewrite_nested_loop(Rewrite *rewrite, NestLoop *join, Setting setting,
-					bool first_row_only)
+rewrite_nested_loop(NestLoop *join, Context context, bool first_row_only)
 {
-	Shape outer = rewrite_plan(rewrite, &outerPlan(join), setting);
-	Shape inner = rewrite_plan(rewrite, &innerPlan(join), setting);
+	Shape outer = rewrite_plan(&outerPlan(join), context);
+	Shape inner = rewrite_plan(&innerPlan(join), context);
 
 	/* Unless it is a search for a rare match, the first outer row will do. */
 	first_row_only &= join->join.jointype != JOIN_ANTI &&
 					  join->join.joinqual == NIL &&
 					  innerPlan(join)->qual == NIL;
-	if (join->nestParams != NIL && inner.probes_btree && !outer.single_row &&
+	if (join->nestParams != NIL && inner.searches_by_key && !outer.single_row &&
 		!first_row_only)
-		mark_join(join, &rewrite->next_id);
+		plan_set_mark(&join->join.plan, MARK_JOIN);
 	outer.single_row &= inner.single_row || join->join.inner_unique ||
 						join->join.jointype == JOIN_SEMI ||
 						join->join.jointype == JOIN_ANTI;
@@ -103,15 +96,15 @@ rewrite_nested_loop(Rewrite *rewrite, NestLoop *join, Setting setting,
 }
 
 static Shape
-rewrite_result(Rewrite *rewrite, Plan *result, Setting setting)
+rewrite_result(Plan *result, Context context)
 {
 	Shape shape = {true};
 
 	if (outerPlan(result))
-		return rewrite_plan(rewrite, &outerPlan(result), setting);
+		return rewrite_plan(&outerPlan(result), context);
 	foreach_node(SubPlan, subplan, result->initPlan)
-		shape.probes_btree |= bms_is_member(subplan->plan_id,
-											rewrite->probing_subplans);
+		shape.searches_by_key |= bms_is_member(subplan->plan_id,
+											   context.searching_subplans);
 	return shape;
 }
 
@@ -125,15 +118,15 @@ is_limit_one(const Limit *limit)
 }
 
 static Shape
-rewrite_node(Rewrite *rewrite, Plan **link, Setting setting)
+rewrite_node(Plan **link, Context context)
 {
 	Plan	 *plan = *link;
-	Setting	  unlimited = {NO_LIMIT, setting.may_be_marked};
+	Context	  unlimited = {context.searching_subplans, NO_LIMIT};
 	IndexPlan description;
 	Shape	  shape;
 
 	if (plan->qual != NIL)
-		setting = unlimited;
+		context = unlimited;
 
 	switch (nodeTag(plan))
 	{
@@ -142,37 +135,37 @@ rewrite_node(Rewrite *rewrite, Plan **link, Setting setting)
 			/* Their owners may count on the types of the nodes below. */
 			return (Shape){false};
 		case T_Append:
-			return rewrite_plans(rewrite, ((Append *) plan)->appendplans,
-								 setting);
+			return rewrite_plans(((Append *) plan)->appendplans, context);
 		case T_MergeAppend:
-			return rewrite_plans(rewrite, ((MergeAppend *) plan)->mergeplans,
-								 setting);
+			return rewrite_plans(((MergeAppend *) plan)->mergeplans, context);
+		case T_BitmapAnd:
+			return rewrite_plans(((BitmapAnd *) plan)->bitmapplans, unlimited);
+		case T_BitmapOr:
+			return rewrite_plans(((BitmapOr *) plan)->bitmapplans, unlimited);
 		case T_SubqueryScan:
-			return rewrite_plan(rewrite, &((SubqueryScan *) plan)->subplan,
-								setting);
+			return rewrite_plan(&((SubqueryScan *) plan)->subplan, context);
 		case T_Result:
-			return rewrite_result(rewrite, plan, setting);
+			return rewrite_result(plan, context);
 		case T_NestLoop:
-			return rewrite_nested_loop(rewrite, (NestLoop *) plan, unlimited,
-									   setting.first_row_only);
+			return rewrite_nested_loop((NestLoop *) plan, unlimited,
+									   context.first_row_only);
 		case T_Limit:
-			setting.first_row_only = is_limit_one((Limit *) plan);
-			setting.limit_id = ((Limit *) plan)->limitOption ==
-									   LIMIT_OPTION_WITH_TIES ?
-								   NO_LIMIT :
-								   plan->plan_node_id;
-			return rewrite_plan(rewrite, &outerPlan(plan), setting);
+			context.first_row_only = is_limit_one((Limit *) plan);
+			context.limit_number = ((Limit *) plan)->limitOption ==
+										   LIMIT_OPTION_WITH_TIES ?
+									   NO_LIMIT :
+									   plan_number(plan);
+			return rewrite_plan(&outerPlan(plan), context);
 		case T_LockRows:
-			return rewrite_plan(rewrite, &outerPlan(plan), setting);
+			return rewrite_plan(&outerPlan(plan), context);
 		default:
 			if (index_plan_describe(plan, &description))
-				return rewrite_scan(link, &description, setting);
+				return rewrite_scan(link, &description, context);
 			break;
 	}
 
-	shape = rewrite_plan(rewrite, &outerPlan(plan), unlimited);
-	unlimited.may_be_marked |= IsA(plan, MergeJoin);
-	rewrite_plan(rewrite, &innerPlan(plan), unlimited);
+	shape = rewrite_plan(&outerPlan(plan), unlimited);
+	rewrite_plan(&innerPlan(plan), unlimited);
 	if (IsA(plan, Agg))
 		shape.single_row = ((Agg *) plan)->aggstrategy == AGG_PLAIN;
 	else if (!IsA(plan, Memoize) && !IsA(plan, BitmapHeapScan))
@@ -181,48 +174,45 @@ rewrite_node(Rewrite *rewrite, Plan **link, Setting setting)
 }
 
 static Shape
-rewrite_plan(Rewrite *rewrite, Plan **link, Setting setting)
+rewrite_plan(Plan **link, Context context)
 {
 	Shape shape;
-	List *subplan_ids;
-	int	  first_qual;
 
 	if (*link == NULL)
 		return (Shape){false};
 	check_stack_depth();
-	shape = rewrite_node(rewrite, link, setting);
+	CHECK_FOR_INTERRUPTS();
+	shape = rewrite_node(link, context);
 
-	if (!rewrite->may_split || rewrite->probing_subplans == NULL ||
-		shape.single_row || setting.may_be_marked)
-		return shape;
-	subplan_ids = subqueries_for_every_row(*link, rewrite->probing_subplans,
-										   &first_qual);
-	if (subplan_ids != NIL)
-		*link = make_subquery_keys(*link, rewrite->next_id++, first_qual,
-								   subplan_ids);
+	if (context.searching_subplans &&
+		subqueries_include(*link, context.searching_subplans))
+	{
+		if (!shape.single_row || IsA(*link, Agg))
+			plan_set_mark(*link, MARK_SUBQUERIES);
+		shape.searches_by_key |= (*link)->extParam != NULL;
+	}
+	if (IsA(*link, Gather) || IsA(*link, GatherMerge))
+		plan_set_mark(outerPlan(*link), MARK_ROOT);
 	return shape;
 }
 
 static void
 rewrite_statement(PlannedStmt *statement)
 {
-	Rewrite rewrite = {
-		.may_split = statement->commandType == CMD_SELECT &&
-					 statement->rowMarks == NIL && !statement->hasModifyingCTE,
-		.next_id = FIRST_NEW_ID,
-	};
-	Setting	  top = {NO_LIMIT};
-	ListCell *cell;
+	Bitmapset *searching = NULL;
+	ListCell  *cell;
 
 	/* A subplan comes after those that it uses. */
 	foreach(cell, statement->subplans)
 	{
-		if (rewrite_plan(&rewrite, (Plan **) &lfirst(cell), top).probes_btree)
-			rewrite.probing_subplans =
-				bms_add_member(rewrite.probing_subplans,
-							   foreach_current_index(cell) + 1);
+		if (rewrite_plan((Plan **) &lfirst(cell),
+						 (Context){searching, NO_LIMIT})
+				.searches_by_key)
+			searching = bms_add_member(searching,
+									   foreach_current_index(cell) + 1);
 	}
-	rewrite_plan(&rewrite, &statement->planTree, top);
+	rewrite_plan(&statement->planTree, (Context){searching, NO_LIMIT});
+	plan_set_mark(statement->planTree, MARK_ROOT);
 }
 
 static PlannedStmt *

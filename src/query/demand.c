@@ -1,24 +1,29 @@
 /*
  * demand.c
  *	  How many of a node's rows the query is certain to ask for.
+ *
+ * Under LIMIT 100, a join that yields one row at most for each outer row is
+ * certain to take 100 outer rows.  If it can yield more, its current outer row
+ * may be its last.
  */
 #include "postgres.h"
 
 #include "common/int.h"
+#include "miscadmin.h"
 
 #include "query/demand.h"
-#include "rows/join_keys.h"
-#include "query/run.h"
+#include "query/query_state.h"
 
-typedef enum Appetite
+/* How a node consumes the rows of a child. */
+typedef enum Consumption
 {
 	TAKES_ALL,	 /* once asked for anything */
 	PASSES_SOME, /* yields one row at most for each that it takes */
 	PASSES_ANY,	 /* takes all if it is asked for all */
 	MAY_STOP,
-} Appetite;
+} Consumption;
 
-/* How many more rows will it take?  PG_INT64_MAX if it has no count. */
+/* How many more rows will it take?  ALL_ROWS if it has no count. */
 int64
 limit_rows_left(const LimitState *limit)
 {
@@ -26,22 +31,23 @@ limit_rows_left(const LimitState *limit)
 
 	if (limit->noCount ||
 		pg_add_s64_overflow(limit->count, limit->offset, &total))
-		return PG_INT64_MAX;
+		return ALL_ROWS;
 	return Max(total - limit->position, 0);
 }
 
-static Appetite
-nested_loop_appetite(const NestLoopState *join, const PlanState *child)
+static Consumption
+join_consumption(const JoinState *join, const PlanState *child)
 {
-	bool one_match = join->js.single_match || join->js.jointype == JOIN_ANTI;
+	bool one_match = join->single_match || join->jointype == JOIN_ANTI;
 
 	if (child == outerPlanState(join))
 		return one_match ? PASSES_SOME : PASSES_ANY;
 	return one_match ? MAY_STOP : PASSES_ANY;
 }
 
-static bool
-is_subplan(const PlanState *parent, const PlanState *child)
+/* NULL if the child is not a subplan of this parent. */
+static const SubPlan *
+subplan_leading_to(const PlanState *parent, const PlanState *child)
 {
 	List *lists[] = {parent->initPlan, parent->subPlan};
 
@@ -49,18 +55,23 @@ is_subplan(const PlanState *parent, const PlanState *child)
 	{
 		foreach_node(SubPlanState, subplan, lists[i])
 		{
-			if (subplan->planstate == child)
-				return true;
+			if (subplan->planstate == child &&
+				subplan->subplan->subLinkType != CTE_SUBLINK)
+				return subplan->subplan;
 		}
 	}
-	return false;
+	return NULL;
 }
 
-static Appetite
-appetite_of(const PlanState *parent, const PlanState *child)
+static Consumption
+consumption_by(const PlanState *parent, PlanState *child)
 {
-	if (is_subplan(parent, child))
-		return MAY_STOP;
+	const SubPlan *subplan = subplan_leading_to(parent, child);
+
+	if (subplan)
+		return subplan->useHashTable || subplan->subLinkType == ARRAY_SUBLINK ?
+				   TAKES_ALL :
+				   MAY_STOP;
 
 	switch (nodeTag(parent))
 	{
@@ -74,18 +85,28 @@ appetite_of(const PlanState *parent, const PlanState *child)
 					   TAKES_ALL :
 					   PASSES_ANY;
 		case T_NestLoopState:
-			return nested_loop_appetite((const NestLoopState *) parent, child);
+			return join_consumption((const JoinState *) parent, child);
 		case T_HashJoinState:
 			/* It fetches a first row, and stops there if the table turns out empty. */
-			return ((const HashJoinState *) parent)->hj_HashTable ? PASSES_ANY :
-																	MAY_STOP;
+			if (((const HashJoinState *) parent)->hj_HashTable == NULL)
+				return MAY_STOP;
+			return ((const JoinState *) parent)->jointype == JOIN_INNER ?
+					   join_consumption((const JoinState *) parent, child) :
+					   PASSES_ANY;
+		case T_CteScanState:
+			/* With several readers, we cannot tell which one is asking. */
+			return query_node_of(child)->references == 1 ? PASSES_SOME :
+														   MAY_STOP;
+		case T_WindowAggState:
+			return ((WindowAgg *) parent->plan)->runCondition ? MAY_STOP :
+																PASSES_ANY;
 		case T_ResultState:
 		case T_SubqueryScanState:
 		case T_AppendState:
 		case T_LockRowsState:
+		case T_UniqueState:
 			return PASSES_SOME;
 		case T_GroupState:
-		case T_UniqueState:
 		case T_IncrementalSortState:
 		case T_ProjectSetState:
 		case T_MergeAppendState:
@@ -95,50 +116,94 @@ appetite_of(const PlanState *parent, const PlanState *child)
 		case T_GatherMergeState:
 			return PASSES_ANY;
 		default:
-			return is_join_keys(parent->plan) ? PASSES_SOME : MAY_STOP;
+			return MAY_STOP;
 	}
 }
 
-static Demand
-demand_at(const List *path, int position)
+/* By the node's interceptors, from the outermost up to "end". */
+static int
+rows_held_before(PlanState *node, const Interceptor *end)
 {
-	const PlanState *node = list_nth(path, position);
-	PlanState		*parent;
-	Appetite		 appetite;
-	Demand			 demand;
+	int rows = 0;
 
-	if (position == list_length(path) - 1)
-		return (Demand){run_wants_all_rows(node->state) ? PG_INT64_MAX : 0};
+	for (const Interceptor *each = query_node_of(node)->interceptor;
+		 each != end; each = each->inner)
+		rows += each->held_rows;
+	return rows;
+}
 
-	parent = list_nth(path, position + 1);
+int
+rows_held_from(PlanState *node)
+{
+	return rows_held_before(node, NULL);
+}
+
+static int64
+demand_of_caller(const PlanState *node)
+{
+	const QueryState *query = query_state_of(node->state);
+
+	if (node != query->root || !query->is_running)
+		return 0;
+	if (query->rows_requested == 0 || query->rows_requested >= ALL_ROWS)
+		return ALL_ROWS;
+	return (int64) (query->rows_requested - query->estate->es_processed);
+}
+
+static Demand demand_within(PlanState *node, const Interceptor *interceptor);
+
+static Demand
+demand_of_parent(PlanState *node)
+{
+	PlanState  *parent = query_node_parent(node);
+	Consumption consumption;
+	Demand		demand;
+
+	if (parent == NULL)
+		return (Demand){demand_of_caller(node)};
+
 	if (IsA(parent, LimitState) && node == outerPlanState(parent))
 	{
 		int64 left = limit_rows_left((LimitState *) parent);
 
-		demand = demand_at(path, position + 1);
-		if (left < demand.rows)
-			return (Demand){left, (LimitState *) parent};
-		demand.ceiling = (LimitState *) parent;
-		return demand;
+		demand = demand_within(parent, NULL);
+		if (left == ALL_ROWS)
+			return demand;
+		return (Demand){Min(demand.rows, left), (LimitState *) parent};
 	}
 
-	appetite = appetite_of(parent, node);
-	if (appetite == TAKES_ALL || appetite == MAY_STOP)
-		return (Demand){appetite == TAKES_ALL ? PG_INT64_MAX : 0};
-
-	demand = demand_at(path, position + 1);
-	if (demand.rows == PG_INT64_MAX)
-		return demand;
-	if (appetite == PASSES_ANY)
-		return (Demand){0};
-	if (is_join_keys(parent->plan))
-		demand.rows = Max(demand.rows - join_keys_buffered_rows(parent), 0);
+	consumption = consumption_by(parent, node);
+	if (consumption == TAKES_ALL || consumption == MAY_STOP)
+		return (Demand){consumption == TAKES_ALL ? ALL_ROWS : 0};
+	demand = demand_within(parent, NULL);
+	if (consumption == PASSES_ANY && demand.rows != ALL_ROWS)
+		demand.rows = 0;
 	return demand;
 }
 
-/* For the first node on a path from run_path_to(), when it is asked for a row. */
-Demand
-demand_for(const List *path)
+/* Rows that are held further out meet part of the demand already. */
+static Demand
+demand_within(PlanState *node, const Interceptor *interceptor)
 {
-	return demand_at(path, 0);
+	Demand demand;
+
+	check_stack_depth();
+	demand = demand_of_parent(node);
+	if (demand.rows != ALL_ROWS)
+		demand.rows = Max(demand.rows - rows_held_before(node, interceptor), 0);
+	return demand;
+}
+
+/* For a node that is being asked for a row.  That row counts. */
+Demand
+demand_on_node(PlanState *node)
+{
+	return demand_within(node, NULL);
+}
+
+/* For one that is being asked for a row.  That row counts, and those that it holds. */
+Demand
+demand_on(const Interceptor *interceptor)
+{
+	return demand_within(interceptor->node, interceptor);
 }

@@ -5,16 +5,19 @@
 #ifndef PREFETCH_SCAN_DEMAND_H
 #define PREFETCH_SCAN_DEMAND_H
 
-#include "nodes/execnodes.h"
+#include "query/intercept.h"
+
+#define ALL_ROWS PG_INT64_MAX
 
 typedef struct Demand
 {
-	int64			  rows;	   /* PG_INT64_MAX for all of them */
-	LimitState		 *limit;   /* that the figure comes from, if any */
-	const LimitState *ceiling; /* a LIMIT that a cursor may or may not reach */
+	int64			  rows;	 /* or as many as there are */
+	const LimitState *limit; /* the nearest that may end the query, if any */
 } Demand;
 
 extern int64  limit_rows_left(const LimitState *limit);
-extern Demand demand_for(const List *path);
+extern int	  rows_held_from(PlanState *node);
+extern Demand demand_on_node(PlanState *node);
+extern Demand demand_on(const Interceptor *interceptor);
 
 #endif

@@ -125,11 +125,14 @@ show_reads(const Counters *counters, ExplainState *es)
 						 1, es);
 }
 
-/* The relation and the limitation may be NULL. */
+/* The relation may be NULL. */
 void
-explain_lookahead(const Counters *counters, Relation relation,
-				  const char *limitation, ExplainState *es)
+explain_lookahead(const HintSummary *summary, Relation relation,
+				  ExplainState *es)
 {
+	const Counters *counters = &summary->counters;
+	const char	   *limitation = summary->limitation;
+
 	if (es->analyze)
 		ExplainPropertyBool("Look-Ahead", counters->lookahead_scans > 0, es);
 	if (es->analyze && (counters->lookahead_scans > 0 || !is_text(es)))
@@ -144,4 +147,28 @@ explain_lookahead(const Counters *counters, Relation relation,
 			es);
 	else if (limitation && es->verbose)
 		ExplainPropertyText("Look-Ahead Limited By", limitation, es);
+}
+
+static explain_per_node_hook_type previous_node_hook;
+
+/* Our own nodes have an EXPLAIN method instead. */
+static void
+explain_stock_node(PlanState *node, List *ancestors, const char *relationship,
+				   const char *plan_name, ExplainState *es)
+{
+	HintSummary summary;
+
+	if (previous_node_hook)
+		previous_node_hook(node, ancestors, relationship, plan_name, es);
+	if (IsA(node, CustomScanState))
+		return;
+	summary = hints_summary(node, false, es->verbose);
+	if (summary.exists)
+		explain_lookahead(&summary, NULL, es);
+}
+
+void
+explain_init(void)
+{
+	previous_node_hook = hook_explain_per_node(explain_stock_node);
 }

@@ -6,14 +6,15 @@
 #define PREFETCH_SCAN_EXPLAIN_H
 
 #include "compat.h"
-#include "counters.h"
+#include "query/hints.h"
 #include "query/index_plan.h"
 
 extern void explain_index_plan(PlanState *node, const IndexPlan *plan,
 							   const Counters *counters, List *ancestors,
 							   ExplainState *es);
 extern void explain_join_keys(const Counters *counters, ExplainState *es);
-extern void explain_lookahead(const Counters *counters, Relation relation,
-							  const char *limitation, ExplainState *es);
+extern void explain_lookahead(const HintSummary *summary, Relation relation,
+							  ExplainState *es);
+extern void explain_init(void);
 
 #endif

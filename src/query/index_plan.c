@@ -5,7 +5,10 @@
 #include "postgres.h"
 
 #include "query/index_plan.h"
-#include "scan/index_scan.h"
+
+/* The scan node fills in how its state is made. */
+CustomScanMethods prefetch_index_scan_methods = {"PrefetchIndexScan"};
+CustomScanMethods prefetch_index_only_scan_methods = {"PrefetchIndexOnlyScan"};
 
 /* Returns false for any other kind of node. */
 bool
@@ -19,28 +22,26 @@ index_plan_describe(const Plan *plan, IndexPlan *description)
 	{
 		const IndexScan *scan = (const IndexScan *) plan;
 
-		*description = (IndexPlan){scan->indexid,		 false,
-								   plan->parallel_aware, scan->indexorderdir,
-								   scan->indexqual,		 scan->indexqualorig,
-								   scan->indexorderby,	 scan->indexorderbyorig,
-								   scan->indexorderbyops};
+		*description =
+			(IndexPlan){scan->indexid,			false,
+						scan->indexorderdir,	scan->indexqual,
+						scan->indexqualorig,	scan->indexorderby,
+						scan->indexorderbyorig, scan->indexorderbyops};
 	}
 	else if (IsA(plan, IndexOnlyScan))
 	{
 		const IndexOnlyScan *scan = (const IndexOnlyScan *) plan;
 
-		*description = (IndexPlan){scan->indexid,		 true,
-								   plan->parallel_aware, scan->indexorderdir,
-								   scan->indexqual,		 scan->recheckqual,
-								   scan->indexorderby};
+		*description = (IndexPlan){scan->indexid,		true,
+								   scan->indexorderdir, scan->indexqual,
+								   scan->recheckqual,	scan->indexorderby};
 	}
 	else if (IsA(plan, BitmapIndexScan))
 	{
 		const BitmapIndexScan *scan = (const BitmapIndexScan *) plan;
 
-		*description = (IndexPlan){scan->indexid,		 false,
-								   plan->parallel_aware, ForwardScanDirection,
-								   scan->indexqual,		 scan->indexqualorig};
+		*description = (IndexPlan){scan->indexid, false, ForwardScanDirection,
+								   scan->indexqual, scan->indexqualorig};
 	}
 	else
 		return false;

@@ -2,163 +2,235 @@
  * worker_counters.c
  *	  Brings parallel workers' counters to the leader, for EXPLAIN ANALYZE.
  *
- * Core gives shared memory only to a CustomScan that is parallel-aware.  So
- * while an instrumented parallel query runs, our other nodes point to a copy of
- * their plan that claims to be.  EXPLAIN sees the real plan again.  A worker
- * may be sent the copy, so the flag says nothing about how a node scans.
+ * Core gives shared memory only to a parallel-aware CustomScan, and most
+ * look-ahead has no node of its own.  So the top of the workers' part of a plan
+ * gets a carrier: such a node, listed as an InitPlan that nothing refers to.
+ * It is taken out again before EXPLAIN can see it.
  *
  * Workers may outlast the leader's shutdown call, so the leader collects when
  * it detaches from the segment, by which time they have exited.
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
+#include "nodes/extensible.h"
 #include "storage/dsm.h"
+#include "storage/spin.h"
 
-#include "stats/stats.h"
-#include "query/run.h"
+#include "compat.h"
+#include "query/hints.h"
 #include "query/worker_counters.h"
+
+typedef struct SharedNode
+{
+	int		 number;
+	Counters counters[2]; /* the node's own, and its label's */
+} SharedNode;
 
 typedef struct SharedCounters
 {
-	int		 worker_count;
-	Counters workers[FLEXIBLE_ARRAY_MEMBER];
+	slock_t	   mutex;
+	int		   count;
+	SharedNode nodes[FLEXIBLE_ARRAY_MEMBER];
 } SharedCounters;
 
-/* The leader's claim on one segment. */
-typedef struct Collector
+typedef struct Carrier
 {
-	Counters			 *total;
+	CustomScanState state;
+	CustomScan		plan;
+	SubPlanState   *entry; /* in the host's initPlan */
+	PlanState	   *host;
+	bool			in_worker;
+
 	SharedCounters		 *shared;
-	dsm_segment			 *segment; /* NULL once collected */
+	dsm_segment			 *segment; /* in the leader, until it has collected */
 	MemoryContextCallback cleanup;
-} Collector;
+} Carrier;
 
-static void
-show_stand_in(void *argument)
+/* Lists the nodes that EXPLAIN ANALYZE will ask about; shared may be NULL. */
+static int
+list_nodes(const Carrier *carrier, SharedCounters *shared)
 {
-	CountingNode *node = argument;
+	EState *estate = carrier->host->state;
+	int		count = 0;
 
-	node->css.ss.ps.plan = node->stand_in;
-}
-
-static void
-show_real_plan(void *argument)
-{
-	CountingNode *node = argument;
-
-	node->css.ss.ps.plan = node->plan;
-}
-
-void
-worker_counters_begin(CountingNode *node)
-{
-	EState *estate = node->css.ss.ps.state;
-
-	node->plan = node->css.ss.ps.plan;
-	if (likely(!estate->es_instrument) || node->plan->parallel_aware ||
-		estate->es_epq_active ||
-		!(IsParallelWorker() || estate->es_plannedstmt->parallelModeNeeded))
-		return;
-
-	node->stand_in = memcpy(palloc_object(CustomScan), node->plan,
-							sizeof(CustomScan));
-	node->stand_in->parallel_aware = true;
-	run_listen(estate, show_stand_in, show_real_plan, node);
-
-	/* A worker attaches before its run begins. */
-	if (IsParallelWorker())
-		show_stand_in(node);
+	if (!estate->es_instrument)
+		return 0;
+	for (NodeHints *hints = query_state_of(estate)->hints; hints;
+		 hints = hints->next_in_query)
+	{
+		if (hints->next_on_node)
+			continue;
+		if (shared)
+			shared->nodes[count] = (SharedNode){plan_number(hints->node->plan)};
+		count++;
+	}
+	return count;
 }
 
 static Size
-size_for(int worker_count)
+estimate_shared(CustomScanState *state, ParallelContext *parallel)
 {
-	return MAXALIGN(offsetof(SharedCounters, workers) +
-					sizeof(Counters) * worker_count);
-}
-
-Size
-worker_counters_size(CustomScanState *css, ParallelContext *parallel)
-{
-	return size_for(parallel->nworkers);
-}
-
-void *
-worker_counters_end_of(void *shared)
-{
-	return (char *) shared +
-		   size_for(((SharedCounters *) shared)->worker_count);
+	return offsetof(SharedCounters, nodes) +
+		   sizeof(SharedNode) * list_nodes((Carrier *) state, NULL);
 }
 
 static void
 collect(dsm_segment *segment, Datum argument)
 {
-	Collector *collector = (Collector *) DatumGetPointer(argument);
+	Carrier	   *carrier = (Carrier *) DatumGetPointer(argument);
+	QueryState *query = query_state_find(carrier->host->state);
 
-	for (int i = 0; i < collector->shared->worker_count; i++)
-		counters_add(collector->total, &collector->shared->workers[i]);
-	collector->segment = NULL;
+	carrier->segment = NULL;
+	for (int i = 0; query && i < carrier->shared->count; i++)
+	{
+		const SharedNode *node = &carrier->shared->nodes[i];
+		Counters		 *total =
+			query_node_by_number(query, node->number)->from_workers;
+
+		counters_add(&total[0], &node->counters[0]);
+		counters_add(&total[1], &node->counters[1]);
+	}
 }
 
 /* After an error, the query's memory may go before the segment does. */
 static void
-cancel_collector(void *argument)
+cancel_collection(void *argument)
 {
-	Collector *collector = argument;
+	Carrier *carrier = argument;
 
-	if (collector->segment)
-		cancel_on_dsm_detach(collector->segment, collect,
-							 PointerGetDatum(collector));
+	if (carrier->segment)
+		cancel_on_dsm_detach(carrier->segment, collect,
+							 PointerGetDatum(carrier));
 }
 
-void
-worker_counters_share(CustomScanState *css, ParallelContext *parallel,
-					  void *shared)
+static void
+initialize_shared(CustomScanState *state, ParallelContext *parallel,
+				  void *address)
 {
-	CountingNode *node = (CountingNode *) css;
-	MemoryContext context = css->ss.ps.state->es_query_cxt;
-	Collector	 *collector;
+	Carrier		   *carrier = (Carrier *) state;
+	QueryState	   *query = query_state_of(carrier->host->state);
+	SharedCounters *shared = address;
 
-	memset(shared, 0, size_for(parallel->nworkers));
-	((SharedCounters *) shared)->worker_count = parallel->nworkers;
-	if (parallel->seg == NULL || css->ss.ps.instrument == NULL)
+	SpinLockInit(&shared->mutex);
+	shared->count = list_nodes(carrier, shared);
+	if (parallel->seg == NULL || shared->count == 0)
 		return;
 
-	if (node->from_workers == NULL)
-		node->from_workers = MemoryContextAllocZero(context, sizeof(Counters));
-	collector = MemoryContextAlloc(context, sizeof(Collector));
-	*collector = (Collector){node->from_workers,
-							 shared,
-							 parallel->seg,
-							 {cancel_collector, collector}};
-	on_dsm_detach(parallel->seg, collect, PointerGetDatum(collector));
-	MemoryContextRegisterResetCallback(context, &collector->cleanup);
+	/* Collecting must not allocate, since it also runs during an abort. */
+	for (int i = 0; i < shared->count; i++)
+	{
+		NodeState *node = query_node_by_number(query, shared->nodes[i].number);
+
+		if (node->from_workers == NULL)
+			node->from_workers =
+				MemoryContextAllocZero(query->estate->es_query_cxt,
+									   sizeof(shared->nodes[i].counters));
+	}
+	Assert(carrier->segment == NULL);
+	carrier->shared = shared;
+	carrier->segment = parallel->seg;
+	on_dsm_detach(parallel->seg, collect, PointerGetDatum(carrier));
+}
+
+static void
+attach_worker(CustomScanState *state, shm_toc *toc, void *address)
+{
+	((Carrier *) state)->shared = address;
+}
+
+static const CustomExecMethods carrier_methods = {
+	.CustomName = "PrefetchCounters",
+	.EstimateDSMCustomScan = estimate_shared,
+	.InitializeDSMCustomScan = initialize_shared,
+	.InitializeWorkerCustomScan = attach_worker,
+};
+
+static void
+add_carrier(PlanState *host, bool in_worker)
+{
+	Carrier *carrier = (Carrier *) newNode(sizeof(Carrier), T_CustomScanState);
+	PlanState  *state = &carrier->state.ss.ps;
+	QueryState *query = query_state_of(host->state);
+
+	carrier->plan.scan.plan = (Plan){.type = T_CustomScan,
+									 .parallel_aware = true,
+									 .plan_node_id = UNUSED_PLAN_NODE_ID};
+	carrier->state.methods = &carrier_methods;
+	carrier->host = host;
+	carrier->in_worker = in_worker;
+	state->plan = &carrier->plan.scan.plan;
+	state->state = host->state;
+	if (host->instrument)
+		state->instrument =
+			make_node_instrumentation(host->state->es_instrument);
+
+	carrier->entry = makeNode(SubPlanState);
+	carrier->entry->planstate = state;
+	carrier->entry->subplan = makeNode(SubPlan);
+	carrier->entry->subplan->subLinkType = CTE_SUBLINK;
+	host->initPlan = lappend(host->initPlan, carrier->entry);
+
+	query->carriers = lappend(query->carriers, carrier);
+	carrier->cleanup = (MemoryContextCallback){cancel_collection, carrier};
+	MemoryContextRegisterResetCallback(host->state->es_query_cxt,
+									   &carrier->cleanup);
+}
+
+static void
+add_carrier_below_gather(PlanState *node, PlanState *parent)
+{
+	if ((IsA(node, GatherState) || IsA(node, GatherMergeState)) &&
+		plan_has_mark(outerPlan(node->plan), MARK_ROOT))
+		add_carrier(outerPlanState(node), false);
+}
+
+/* Leader and worker have to agree, so this goes by the plan alone. */
+void
+worker_counters_join_plan(QueryDesc *query)
+{
+	if (IsParallelWorker() && query->dest->mydest == DestTupleQueue)
+		add_carrier(query->planstate, true);
+	else if (query->plannedstmt->parallelModeNeeded)
+		query_visit_nodes(query->planstate, add_carrier_below_gather);
 }
 
 void
-worker_counters_attach(CustomScanState *css, shm_toc *toc, void *shared)
+worker_counters_leave_plan(QueryState *query)
 {
-	((CountingNode *) css)->for_leader =
-		&((SharedCounters *) shared)->workers[ParallelWorkerNumber];
+	foreach_ptr(Carrier, carrier, query->carriers)
+		carrier->host->initPlan = list_delete_ptr(carrier->host->initPlan,
+												  carrier->entry);
 }
 
-/* Reports this process's counters to all who want them. */
+/* Is this a worker's part of a plan, whose tree has to match the leader's? */
+bool
+worker_counters_is_worker(const QueryState *query)
+{
+	return query->carriers &&
+		   ((Carrier *) linitial(query->carriers))->in_worker;
+}
+
 void
-worker_counters_end(CountingNode *node)
+worker_counters_send(QueryState *query)
 {
-	/* Adds, since a rescanned Gather reuses the slot for a new worker. */
-	if (node->for_leader)
-		counters_add(node->for_leader, &node->counters);
-	if (node->counters.scans > 0)
-		stats_report(&node->counters);
-}
+	SharedCounters *shared;
 
-Counters
-worker_counters_total(const CountingNode *node)
-{
-	Counters total = node->counters;
+	if (!worker_counters_is_worker(query))
+		return;
+	shared = ((Carrier *) linitial(query->carriers))->shared;
+	for (int i = 0; i < shared->count; i++)
+	{
+		SharedNode *node = &shared->nodes[i];
+		NodeState  *own = query_node_by_number(query, node->number);
 
-	if (node->from_workers)
-		counters_add(&total, node->from_workers);
-	return total;
+		for (int of_label = 0; of_label < 2; of_label++)
+		{
+			Counters counters = hints_local_counters(own, of_label);
+
+			SpinLockAcquire(&shared->mutex);
+			counters_add(&node->counters[of_label], &counters);
+			SpinLockRelease(&shared->mutex);
+		}
+	}
 }

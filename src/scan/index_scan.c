@@ -23,20 +23,18 @@
 #include "query/explain.h"
 #include "scan/index_scan.h"
 #include "scan/reorder.h"
-#include "query/run.h"
-#include "query/worker_counters.h"
 #include "scan/row_source.h"
 #include "settings.h"
 
 typedef struct ScanNode
 {
-	CountingNode			 base;
+	CustomScanState			 css;
+	NodeHints				 hints;
 	IndexPlan				 plan;
 	RowSource				 source; /* its scan is NULL until needed */
 	Relation				 index;
 	IndexScanInstrumentation searches;
-	const char				*limitation; /* for EXPLAIN */
-	bool					 running;	 /* has this execution been counted? */
+	bool					 running; /* has this execution been counted? */
 
 	ScanKey				 keys;
 	int					 key_count;
@@ -52,39 +50,27 @@ typedef struct ScanNode
 	Bitmapset  *name_columns; /* that the index stores as C strings */
 	LimitState *limit;
 	bool		sought_limit;
-	List	   *path; /* up to the top of the plan */
-	bool		sought_path;
 } ScanNode;
 
-#define SCAN_STATE(node) (&(node)->base.css.ss)
-
-static int
-private_integer(const ScanNode *node, int item)
-{
-	return intVal(
-		list_nth(((CustomScan *) node->base.plan)->custom_private, item));
-}
+#define SCAN_STATE(node) (&(node)->css.ss)
 
 static int64
 rows_wanted(void *argument)
 {
-	ScanNode *node = argument;
-	EState	 *estate = SCAN_STATE(node)->ps.state;
+	ScanNode  *node = argument;
+	PlanState *state = &SCAN_STATE(node)->ps;
+	EState	  *estate = state->state;
+	int number = intVal(list_nth(((CustomScan *) state->plan)->custom_private,
+								 PRIVATE_LIMIT_NUMBER));
 
-	if (!node->sought_limit && private_integer(node, PRIVATE_LIMIT_ID) >= 0)
-	{
-		List *path = run_path_to(estate,
-								 private_integer(node, PRIVATE_LIMIT_ID));
-
-		/* A worker's part of the plan does not include the Limit. */
-		node->limit = path ? linitial_node(LimitState, path) : NULL;
-		list_free(path);
-	}
+	/* A worker's part of the plan does not include the Limit. */
+	if (!node->sought_limit && number >= 0)
+		node->limit = (LimitState *) query_find_node(estate, number);
 	node->sought_limit = true;
 
 	if (node->limit == NULL || !ScanDirectionIsForward(estate->es_direction))
 		return PG_INT64_MAX;
-	return Max(limit_rows_left(node->limit) -
+	return Max(limit_rows_left(node->limit) - rows_held_from(state) -
 				   (node->reorder ? reorder_waiting_rows(node->reorder) : 0),
 			   1);
 }
@@ -92,43 +78,39 @@ rows_wanted(void *argument)
 static int64
 rows_certain(void *argument)
 {
-	ScanNode *node = argument;
-	EState	 *estate = SCAN_STATE(node)->ps.state;
-	int64	  rows;
+	ScanNode  *node = argument;
+	PlanState *state = &SCAN_STATE(node)->ps;
+	int64	   rows = demand_on_node(state).rows;
 
-	if (!node->sought_path)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
-
-		node->path = run_path_to(estate, node->base.plan->plan_node_id);
-		node->sought_path = true;
-		MemoryContextSwitchTo(caller);
-	}
-	if (node->path == NIL || !ScanDirectionIsForward(estate->es_direction))
+	if (!ScanDirectionIsForward(state->state->es_direction))
 		return 0;
-
-	rows = demand_for(node->path).rows;
-	return node->reorder && rows != PG_INT64_MAX ?
+	return node->reorder && rows != ALL_ROWS ?
 			   Max(rows - reorder_waiting_rows(node->reorder), 0) :
 			   rows;
 }
 
-static void
-release_pins(void *node)
+static const RowSourceOwner row_source_owner = {rows_wanted, rows_certain};
+
+static ScanNode *
+owner_of(NodeHints *hints)
 {
-	row_source_release_pins(&((ScanNode *) node)->source);
+	return (ScanNode *) hints->node;
 }
 
-/* Pins of an idle cursor would hold up VACUUM and a standby's replay. */
 static void
-begin_lookahead(void *node)
+release_pins(NodeHints *hints)
 {
-	run_listen(SCAN_STATE((ScanNode *) node)->ps.state, NULL, release_pins,
-			   node);
+	row_source_release_pins(&owner_of(hints)->source);
 }
 
-static const RowSourceOwner row_source_owner = {begin_lookahead, rows_wanted,
-												rows_certain};
+static void
+count_searches(NodeHints *hints)
+{
+	hints->counters.index_searches = owner_of(hints)->searches.nsearches;
+}
+
+static const HintMethods hint_methods = {.release_pins = release_pins,
+										 .end = count_searches};
 
 static void
 choose_tid_source(ScanNode *node, EState *estate, int flags)
@@ -138,16 +120,17 @@ choose_tid_source(ScanNode *node, EState *estate, int flags)
 
 	source->tids = TIDS_UNAVAILABLE;
 	if (!prefetch_scan_enabled)
-		node->limitation = "prefetch_scan.enabled is off";
+		node->hints.limitation = "prefetch_scan.enabled is off";
 	else if (estate->es_epq_active || !IsMVCCSnapshot(estate->es_snapshot))
-		node->limitation = "the snapshot is not an MVCC snapshot";
+		node->hints.limitation = "the snapshot is not an MVCC snapshot";
 	else if (source->am == NULL)
-		node->limitation = "the index's access method is not known to be safe";
+		node->hints.limitation =
+			"the index's access method is not known to be safe";
 	else if (source->am->peek == NULL || by_distance)
 	{
 		/* Reading index pages early would take predicate locks that stock does not. */
 		if (source->am->takes_predicate_locks && IsolationIsSerializable())
-			node->limitation =
+			node->hints.limitation =
 				"SERIALIZABLE rules out look-ahead in distance order";
 		else
 			source->tids = TIDS_PULLED;
@@ -159,12 +142,13 @@ choose_tid_source(ScanNode *node, EState *estate, int flags)
 	{
 		source->tids = TIDS_PEEKED;
 		if (source->am->leaves == NULL)
-			node->limitation =
+			node->hints.limitation =
 				"one index page at a time, for this kind of index";
 		else if (IsolationIsSerializable())
-			node->limitation = "one index page at a time, under SERIALIZABLE";
+			node->hints.limitation =
+				"one index page at a time, under SERIALIZABLE";
 		else
-			node->limitation =
+			node->hints.limitation =
 				"one index page at a time, since the scan may have to go back";
 	}
 }
@@ -275,7 +259,7 @@ begin_execution(ScanNode *node)
 {
 	if (node->source.scan == NULL)
 		open_index_scan(node, NULL);
-	node->base.counters.scans++;
+	node->hints.counters.scans++;
 	node->running = true;
 }
 
@@ -348,6 +332,7 @@ next_index_row(ScanState *state)
 static TupleTableSlot *
 exec_plain_scan(PlanState *state)
 {
+	hints_note_activity(&((ScanNode *) state)->hints);
 	if (unlikely(!((ScanNode *) state)->keys_ready))
 		ExecReScan(state);
 	return exec_scan((ScanState *) state, next_heap_row, passes_recheck);
@@ -356,6 +341,7 @@ exec_plain_scan(PlanState *state)
 static TupleTableSlot *
 exec_index_only_scan(PlanState *state)
 {
+	hints_note_activity(&((ScanNode *) state)->hints);
 	if (unlikely(!((ScanNode *) state)->keys_ready))
 		ExecReScan(state);
 	return exec_scan((ScanState *) state, next_index_row, passes_recheck);
@@ -408,11 +394,11 @@ begin_scan(CustomScanState *css, EState *estate, int flags)
 	PlanState *state = &css->ss.ps;
 	Index	   relation = ((Scan *) state->plan)->scanrelid;
 
-	worker_counters_begin(&node->base);
+	hints_register(&node->hints, state, &hint_methods);
 	node->index = index_open(node->plan.index,
 							 exec_rt_fetch(relation, estate)->rellockmode);
 	node->source.am = index_am_of(node->index);
-	node->source.counters = &node->base.counters;
+	node->source.counters = &node->hints.counters;
 	node->source.methods = &row_source_owner;
 	node->source.owner = node;
 	node->source.heap_slot = css->ss.ss_ScanTupleSlot;
@@ -480,8 +466,6 @@ end_scan(CustomScanState *css)
 	}
 	if (node->index)
 		index_close(node->index, NoLock);
-	node->base.counters.index_searches = node->searches.nsearches;
-	worker_counters_end(&node->base);
 }
 
 /* In a recheck, EvalPlanQual supplies the one row, and the index is not used. */
@@ -489,7 +473,7 @@ static bool
 is_supplied_with_row(const ScanNode *node)
 {
 	const EPQState *recheck = SCAN_STATE(node)->ps.state->es_epq_active;
-	Index			position = ((Scan *) node->base.plan)->scanrelid - 1;
+	Index			position = ((Scan *) node->css.ss.ps.plan)->scanrelid - 1;
 
 	return recheck && (recheck->relsubs_slot[position] ||
 					   recheck->relsubs_rowmark[position]);
@@ -519,13 +503,10 @@ static Size
 estimate_shared(CustomScanState *css, ParallelContext *parallel)
 {
 	ScanNode *node = (ScanNode *) css;
-	Size	  size = worker_counters_size(css, parallel);
 
-	if (node->plan.parallel)
-		size += parallel_index_scan_size(node->index, node->key_count,
-										 node->ordering_count,
-										 css->ss.ps.state->es_snapshot);
-	return size;
+	return parallel_index_scan_size(node->index, node->key_count,
+									node->ordering_count,
+									css->ss.ps.state->es_snapshot);
 }
 
 static void
@@ -533,45 +514,35 @@ initialize_shared(CustomScanState *css, ParallelContext *parallel, void *shared)
 {
 	ScanNode *node = (ScanNode *) css;
 
-	worker_counters_share(css, parallel, shared);
-	if (!node->plan.parallel)
-		return;
 	init_parallel_index_scan(css->ss.ss_currentRelation, node->index,
-							 css->ss.ps.state->es_snapshot,
-							 worker_counters_end_of(shared));
-	open_index_scan(node, worker_counters_end_of(shared));
+							 css->ss.ps.state->es_snapshot, shared);
+	open_index_scan(node, shared);
 }
 
 static void
 reinitialize_shared(CustomScanState *css, ParallelContext *parallel,
 					void *shared)
 {
-	ScanNode *node = (ScanNode *) css;
-
-	if (node->plan.parallel)
-		index_parallelrescan(node->source.scan);
+	index_parallelrescan(((ScanNode *) css)->source.scan);
 }
 
 static void
 attach_worker(CustomScanState *css, shm_toc *toc, void *shared)
 {
-	ScanNode *node = (ScanNode *) css;
-
-	worker_counters_attach(css, toc, shared);
-	if (node->plan.parallel)
-		open_index_scan(node, worker_counters_end_of(shared));
+	open_index_scan((ScanNode *) css, shared);
 }
 
 static void
 explain(CustomScanState *css, List *ancestors, ExplainState *es)
 {
-	ScanNode *node = (ScanNode *) css;
-	Counters  total;
+	ScanNode   *node = (ScanNode *) css;
+	HintSummary summary;
 
-	node->base.counters.index_searches = node->searches.nsearches;
-	total = worker_counters_total(&node->base);
-	explain_index_plan(&css->ss.ps, &node->plan, &total, ancestors, es);
-	explain_lookahead(&total, css->ss.ss_currentRelation, node->limitation, es);
+	count_searches(&node->hints);
+	summary = hints_summary(&css->ss.ps, false, es->verbose);
+	explain_index_plan(&css->ss.ps, &node->plan, &summary.counters, ancestors,
+					   es);
+	explain_lookahead(&summary, css->ss.ss_currentRelation, es);
 }
 
 static const CustomExecMethods exec_methods = {
@@ -594,20 +565,17 @@ create_state(CustomScan *plan)
 	ScanNode *node = (ScanNode *) newNode(sizeof(ScanNode), T_CustomScanState);
 
 	index_plan_describe(&plan->scan.plan, &node->plan);
-	node->base.css.methods = &exec_methods;
-	node->base.css.slotOps = node->plan.index_only ? &TTSOpsVirtual :
-													 &TTSOpsBufferHeapTuple;
+	node->css.methods = &exec_methods;
+	node->css.slotOps = node->plan.index_only ? &TTSOpsVirtual :
+												&TTSOpsBufferHeapTuple;
 	return (Node *) node;
 }
-
-const CustomScanMethods prefetch_index_scan_methods = {"PrefetchIndexScan",
-													   create_state};
-const CustomScanMethods prefetch_index_only_scan_methods = {
-	"PrefetchIndexOnlyScan", create_state};
 
 void
 index_scan_init(void)
 {
+	prefetch_index_scan_methods.CreateCustomScanState = create_state;
+	prefetch_index_only_scan_methods.CreateCustomScanState = create_state;
 	RegisterCustomScanMethods(&prefetch_index_scan_methods);
 	RegisterCustomScanMethods(&prefetch_index_only_scan_methods);
 }

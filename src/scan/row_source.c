@@ -88,7 +88,6 @@ create_lookahead(RowSource *source)
 	heap_fetch_init(&lookahead->fetch, &lookahead->queue, lookahead->reader,
 					scan->xs_want_itup ? NULL : source->heap_slot);
 	source->lookahead = lookahead;
-	source->methods->begin_lookahead(source->owner);
 	MemoryContextSwitchTo(caller);
 }
 

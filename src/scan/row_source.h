@@ -13,7 +13,6 @@
 /* What the scan's owner can say, and is only asked once the scan proves long or cold. */
 typedef struct RowSourceOwner
 {
-	void (*begin_lookahead)(void *owner);
 	int64 (*rows_wanted)(void *owner);	/* at most; PG_INT64_MAX if unknown */
 	int64 (*rows_certain)(void *owner); /* at least; PG_INT64_MAX for all */
 } RowSourceOwner;

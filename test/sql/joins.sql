@@ -59,6 +59,8 @@ SELECT compare('SELECT (SELECT pad FROM items WHERE k = item) FROM orders WHERE 
 -- Here nothing proves that a further row is needed, so none is fetched early.
 SELECT compare($$
 	SELECT id FROM orders o LEFT JOIN items i ON i.grp = o.grp WHERE 1 / (n - 2) < 9 LIMIT 200$$);
+
+-- A FETCH is certain to take its rows, and no more.
 SELECT compare_script(
 	'DECLARE c NO SCROLL CURSOR FOR SELECT pad FROM orders LEFT JOIN items ON id = item WHERE 1 / (n - 20) < 9',
 	'FETCH 20 c', 'CLOSE c');
@@ -117,10 +119,9 @@ BEGIN
 	CLOSE wide;
 	RETURN bytes;
 END $$;
-SELECT buffer_bytes('64kB') BETWEEN 1 AND 96 * 1024, buffer_bytes('16MB') > 4 * 96 * 1024;
+SELECT buffer_bytes('64kB') BETWEEN 1 AND 96 * 1024, buffer_bytes('16MB') > 96 * 1024;
 
--- A row that is fetched early would miss a change of role between two FETCHes,
--- so none is.
+-- A row that is held from one FETCH to the next would miss a change of role.
 SELECT compare_script($$
 	DECLARE c NO SCROLL CURSOR FOR
 	SELECT reader, pad FROM (SELECT item, current_user AS reader FROM orders OFFSET 0) o

@@ -141,6 +141,8 @@ sub check_memory
 			  . "ORDER BY y.id LIMIT 1) v FROM big x $outer"
 		]);
 
+	# The rows that are held early come and go with the misses, within work_mem.
+	$session->query("SET work_mem = '256kB'");
 	for my $case (@cases)
 	{
 		my ($name, $count, $query) = @$case;
@@ -159,9 +161,10 @@ sub check_memory
 				"$name, $mode: looked ahead");
 			note "$name, $mode: $early kB early, $peak kB at most; stock $stock kB";
 			cmp_ok($peak - $early, '<=', 256, "$name, $mode: memory is flat");
-			cmp_ok($peak - $stock, '<=', 4096, "$name, $mode: within work_mem of stock");
+			cmp_ok($peak - $stock, '<=', 1024, "$name, $mode: within work_mem and the scans' share of stock");
 		}
 	}
+	$session->query('RESET work_mem');
 	return;
 }
 

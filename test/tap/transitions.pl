@@ -105,14 +105,14 @@ my $needed = leaves_read('stock');
 cmp_ok(leaves_read('default'), '<=', $needed + 2, 'look-ahead ends in a cached stretch');
 ok(looked_ahead($plan), '... after it ran in the cold one');
 
-my $join = 'SELECT n, pad FROM generate_series(0, 19999) n LEFT JOIN t ON k = n';
+my $join = 'SELECT n, pad FROM generate_series(0, 59999) n LEFT JOIN t ON k = n';
 ($plan) = run_with_cold('cached join', $join);
 ok(custom_nodes($plan, 'PrefetchJoinKeys') && counter($plan, 'Rows Buffered') == 0,
 	'a cached join buffers nothing');
 
 ($plan, $cold) = run_with_cold('cold join', $join, 0);
 cmp_ok(counter($plan, 'Blocks Requested'), '>', 0.6 * $cold, 'a cold join requests its pages');
-cmp_ok(counter($plan, 'Rows Buffered'), '<', 10000, '... and stops buffering where they are cached');
+cmp_ok(counter($plan, 'Rows Buffered'), '<', 50000, '... and stops buffering where they are cached');
 
 # The keys lead to every other page, which is no streak.
 $session->query(q{

@@ -1,0 +1,88 @@
+/*
+ * intercept.c
+ *	  Lets look-ahead stand between a stock node and the parent that calls it.
+ *
+ * Only the node's ExecProcNode function is replaced.  The tree stays stock's,
+ * so whatever walks it, as ExecSetTupleBound() and WHERE CURRENT OF do, finds
+ * what it would find without us.
+ *
+ * ExecReScan() cannot be replaced, but it runs the shutdown callbacks of the
+ * node's expression context, and that is how we hear of it.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+
+#include "query/intercept.h"
+#include "query/query_state.h"
+
+static void
+notice_rescan(Datum argument)
+{
+	NodeState *state = (NodeState *) DatumGetPointer(argument);
+
+	state->awaits_rescan = false;
+
+	/* An Agg also runs them between groups, and the executor as it ends. */
+	if (state->is_executing || query_state_find(state->node->state)->has_ended)
+		return;
+	for (Interceptor *each = state->interceptor; each; each = each->inner)
+	{
+		if (each->rescan)
+			each->rescan(each);
+	}
+}
+
+/* A callback is called only once. */
+static pg_noinline void
+await_rescan(NodeState *state)
+{
+	PlanState		  *node = state->node;
+	const Interceptor *listener = state->interceptor;
+
+	while (listener && listener->rescan == NULL)
+		listener = listener->inner;
+	if (listener == NULL)
+		return;
+	if (node->ps_ExprContext == NULL)
+		ExecAssignExprContext(node->state, node);
+	RegisterExprContextCallback(node->ps_ExprContext, notice_rescan,
+								PointerGetDatum(state));
+	state->awaits_rescan = true;
+}
+
+static TupleTableSlot *
+call_interceptors(PlanState *node)
+{
+	NodeState	   *state = query_node_known(node);
+	TupleTableSlot *row;
+
+	state->is_executing = true;
+	row = state->interceptor->next_row(state->interceptor);
+	state->is_executing = false;
+	if (unlikely(!state->awaits_rescan))
+		await_rescan(state);
+	return row;
+}
+
+void
+intercept(PlanState *node, Interceptor *interceptor)
+{
+	NodeState	 *state = query_node_of(node);
+	Interceptor **link = &state->interceptor;
+
+	interceptor->node = node;
+	if (node->ExecProcNodeReal == call_interceptors)
+		interceptor->stock = state->interceptor->stock;
+	else
+	{
+		*link = NULL;
+		interceptor->stock = node->ExecProcNodeReal;
+		ExecSetExecProcNode(node, call_interceptors);
+	}
+
+	while (*link && (*link)->layer > interceptor->layer)
+		link = &(*link)->inner;
+	interceptor->inner = *link;
+	*link = interceptor;
+}

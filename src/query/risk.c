@@ -1,0 +1,381 @@
+/*
+ * risk.c
+ *	  Whether anyone could tell that part of a plan was run early.
+ *
+ * Volatile functions, row locks and writes leave traces, and so may any node
+ * that we do not know.  A function that is not leakproof may raise an error,
+ * which cannot be taken back if the row turns out not to be needed.
+ *
+ * The answer for each node is kept, so a statement's nodes are surveyed twice
+ * at most, however many ask and however often a CTE is referred to.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_proc.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/acl.h"
+
+#include "am/support_functions.h"
+#include "query/index_plan.h"
+#include "query/query_state.h"
+#include "query/risk.h"
+
+typedef struct Survey
+{
+	QueryState *query; /* NULL for an expression that is to be compiled */
+	Risk		risk;
+} Survey;
+
+static void survey_plan(Survey *survey, Plan *plan, bool runs_once);
+
+/* Returns whether there is no point in looking further. */
+static bool
+note_risk(Survey *survey, Risk risk)
+{
+	survey->risk = Max(survey->risk, risk);
+	return survey->risk == RISK_OF_EFFECTS;
+}
+
+static bool
+survey_function(Oid function, void *argument)
+{
+	Survey *survey = argument;
+	char	volatility = func_volatile(function);
+
+	if (volatility == PROVOLATILE_VOLATILE)
+		return note_risk(survey, RISK_OF_EFFECTS);
+
+	/* Stock checked this when the statement began, perhaps as another role. */
+	if (survey->query == NULL &&
+		object_aclcheck(ProcedureRelationId, function, GetUserId(),
+						ACL_EXECUTE) != ACLCHECK_OK)
+		return note_risk(survey, RISK_OF_EFFECTS);
+
+	/* A stable function may give another result in a later FETCH. */
+	if (volatility == PROVOLATILE_STABLE || !get_func_leakproof(function))
+		return note_risk(survey, RISK_OF_ERROR);
+	return false;
+}
+
+/* Those by which a node sorts, groups or hashes. */
+static void
+survey_operators(Survey *survey, const Oid *operators, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		if (!comparison_cannot_fail(get_opcode(operators[i])))
+			note_risk(survey, RISK_OF_ERROR);
+	}
+}
+
+static void
+survey_subplan(Survey *survey, int plan_id)
+{
+	if (survey->query == NULL)
+		note_risk(survey, RISK_OF_EFFECTS);
+	else
+		survey_plan(survey,
+					list_nth(survey->query->estate->es_plannedstmt->subplans,
+							 plan_id - 1),
+					false);
+}
+
+static bool
+survey_expression(Node *node, Survey *survey)
+{
+	if (node == NULL)
+		return false;
+
+	switch (nodeTag(node))
+	{
+		case T_Var:
+			/* Making a whole row fetches its out-of-line values. */
+			if (((Var *) node)->varattno == InvalidAttrNumber)
+				note_risk(survey, RISK_OF_ERROR);
+			break;
+		case T_List:
+		case T_TargetEntry:
+		case T_Const:
+		case T_Param:
+		case T_BoolExpr:
+		case T_RelabelType:
+		case T_CaseExpr:
+		case T_CaseTestExpr:
+		case T_CoalesceExpr:
+		case T_NullTest:
+		case T_BooleanTest:
+
+		case T_FuncExpr:
+		case T_OpExpr:
+		case T_DistinctExpr:
+		case T_NullIfExpr:
+		case T_ScalarArrayOpExpr:
+		case T_RowCompareExpr:
+		case T_PartitionPruneStepOp:
+		case T_PartitionPruneStepCombine:
+			break;
+		case T_NextValueExpr:
+		case T_CurrentOfExpr:
+		case T_CoerceToDomain: /* its constraints are not in the tree */
+			return note_risk(survey, RISK_OF_EFFECTS);
+		case T_SubPlan:
+			/* A scalar subquery fails on a second row. */
+			note_risk(survey, RISK_OF_ERROR);
+			survey_subplan(survey, ((SubPlan *) node)->plan_id);
+			break;
+		default:
+			note_risk(survey, RISK_OF_ERROR);
+			break;
+	}
+	return check_functions_in_node(node, survey_function, survey) ||
+		   expression_tree_walker(node, survey_expression, survey);
+}
+
+static void
+survey_plans(Survey *survey, List *plans)
+{
+	foreach_ptr(Plan, plan, plans)
+		survey_plan(survey, plan, false);
+}
+
+/* Surveys what is particular to the node, but for its left and right inputs. */
+static void
+survey_details(Survey *survey, Plan *plan, bool runs_once)
+{
+	IndexPlan index;
+	List	 *expressions = NIL;
+
+	switch (nodeTag(plan))
+	{
+		case T_SeqScan:
+		case T_WorkTableScan:
+		case T_NamedTuplestoreScan:
+		case T_Material:
+		case T_Gather:
+			break;
+
+		case T_Sort:
+		case T_IncrementalSort:
+			if (!(runs_once && IsA(plan, Sort)))
+				survey_operators(survey, ((Sort *) plan)->sortOperators,
+								 ((Sort *) plan)->numCols);
+			break;
+		case T_Agg:
+			survey_operators(survey, ((Agg *) plan)->grpOperators,
+							 ((Agg *) plan)->numCols);
+			if (((Agg *) plan)->groupingSets)
+				note_risk(survey, RISK_OF_ERROR);
+			break;
+		case T_Unique:
+			survey_operators(survey, ((Unique *) plan)->uniqOperators,
+							 ((Unique *) plan)->numCols);
+			break;
+		case T_Group:
+		case T_SetOp:
+		case T_GatherMerge:
+		case T_WindowAgg:
+		case T_ProjectSet:
+		case T_RecursiveUnion:
+			note_risk(survey, RISK_OF_ERROR);
+			break;
+
+		case T_Append:
+			survey_plans(survey, ((Append *) plan)->appendplans);
+			break;
+		case T_MergeAppend:
+			survey_operators(survey, ((MergeAppend *) plan)->sortOperators,
+							 ((MergeAppend *) plan)->numCols);
+			survey_plans(survey, ((MergeAppend *) plan)->mergeplans);
+			break;
+		case T_BitmapAnd:
+			survey_plans(survey, ((BitmapAnd *) plan)->bitmapplans);
+			break;
+		case T_BitmapOr:
+			survey_plans(survey, ((BitmapOr *) plan)->bitmapplans);
+			break;
+		case T_SubqueryScan:
+			survey_plan(survey, ((SubqueryScan *) plan)->subplan, runs_once);
+			break;
+		case T_CteScan:
+			survey_subplan(survey, ((CteScan *) plan)->ctePlanId);
+			break;
+
+		case T_FunctionScan:
+			if (!runs_once)
+			{
+				foreach_node(RangeTblFunction, function,
+							 ((FunctionScan *) plan)->functions)
+					expressions = lappend(expressions, function->funcexpr);
+			}
+			break;
+		case T_BitmapHeapScan:
+			expressions = list_make1(((BitmapHeapScan *) plan)->bitmapqualorig);
+			break;
+		case T_ValuesScan:
+			expressions = list_make1(((ValuesScan *) plan)->values_lists);
+			break;
+		case T_Result:
+			expressions = list_make1(((Result *) plan)->resconstantqual);
+			break;
+		case T_Limit:
+			expressions = list_make2(((Limit *) plan)->limitCount,
+									 ((Limit *) plan)->limitOffset);
+			if (!runs_once)
+				note_risk(survey, RISK_OF_ERROR);
+			break;
+		case T_Memoize:
+			survey_operators(survey, ((Memoize *) plan)->hashOperators,
+							 ((Memoize *) plan)->numKeys);
+			expressions = list_make1(((Memoize *) plan)->param_exprs);
+			break;
+		case T_Hash:
+			expressions = list_make1(((Hash *) plan)->hashkeys);
+			break;
+		case T_NestLoop:
+			expressions = list_make1(((Join *) plan)->joinqual);
+			break;
+		case T_HashJoin:
+			expressions = list_make2(((Join *) plan)->joinqual,
+									 ((HashJoin *) plan)->hashclauses);
+			break;
+		case T_MergeJoin:
+			expressions = list_make2(((Join *) plan)->joinqual,
+									 ((MergeJoin *) plan)->mergeclauses);
+			break;
+
+		default:
+			if (index_plan_describe(plan, &index))
+				expressions = list_make2(index.keys, index.ordering_keys);
+			else
+				note_risk(survey, RISK_OF_EFFECTS);
+			break;
+	}
+	survey_expression((Node *) expressions, survey);
+	list_free(expressions);
+}
+
+static bool
+consumes_input_first(const Plan *plan)
+{
+	return IsA(plan, Sort) ||
+		   (IsA(plan, Agg) && ((const Agg *) plan)->aggstrategy == AGG_HASHED &&
+			((const Agg *) plan)->groupingSets == NIL);
+}
+
+static bool
+starts_with_outer_input(const Plan *plan)
+{
+	return IsA(plan, NestLoop) || IsA(plan, HashJoin) || IsA(plan, Limit) ||
+		   IsA(plan, Unique) || IsA(plan, Result);
+}
+
+/* All but the node's own filter and target list. */
+static void
+survey_unfiltered(Survey *survey, Plan *plan, bool runs_once)
+{
+	survey_details(survey, plan, runs_once);
+	if (!(runs_once && consumes_input_first(plan)))
+		survey_plan(survey, outerPlan(plan),
+					runs_once && starts_with_outer_input(plan));
+	if (!(runs_once && IsA(plan, HashJoin)))
+		survey_plan(survey, innerPlan(plan), false);
+}
+
+/*
+ * "runs_once" says that the node has started by the time of the first row, and
+ * is not rescanned after it.  The first row is never early, so whatever such a
+ * node finishes before its own first row does not count.
+ */
+static void
+survey_plan(Survey *survey, Plan *plan, bool runs_once)
+{
+	Survey own = {survey->query, RISK_NONE};
+	uint8 *known;
+
+	if (plan == NULL || survey->risk == RISK_OF_EFFECTS)
+		return;
+	known =
+		&query_node_by_number(own.query, plan_number(plan))->risk[runs_once];
+	if (*known == 0)
+	{
+		check_stack_depth();
+		CHECK_FOR_INTERRUPTS();
+		survey_expression((Node *) plan->targetlist, &own);
+		survey_expression((Node *) plan->qual, &own);
+		foreach_node(SubPlan, subplan, plan->initPlan)
+		{
+			/* A CTE runs through its scans. */
+			if (subplan->subLinkType != CTE_SUBLINK)
+				survey_expression((Node *) subplan, &own);
+		}
+		survey_unfiltered(&own, plan, runs_once);
+		*known = own.risk + 1;
+	}
+	note_risk(survey, *known - 1);
+}
+
+Risk
+risk_of_output(PlanState *node)
+{
+	Survey survey = {query_state_of(node->state), RISK_NONE};
+
+	survey_plan(&survey, node->plan, true);
+	return survey.risk;
+}
+
+/* The caller sees to it that the node's InitPlans have run. */
+Risk
+risk_of_unfiltered_rows(PlanState *node)
+{
+	Survey survey = {query_state_of(node->state), RISK_NONE};
+
+	survey_unfiltered(&survey, node->plan, true);
+	return survey.risk;
+}
+
+Risk
+risk_of_expression(EState *estate, Node *expression)
+{
+	Survey survey = {query_state_of(estate), RISK_NONE};
+
+	survey_expression(expression, &survey);
+	return survey.risk;
+}
+
+/* A subplan rules it out, and so does a function that this role may not call. */
+Risk
+risk_of_compiling(Node *expression)
+{
+	Survey survey = {NULL, RISK_NONE};
+
+	survey_expression(expression, &survey);
+	return survey.risk;
+}
+
+/*
+ * If it has, an early error would cut them short, and a stable function that is
+ * called early might miss one of them, such as a changed setting.
+ */
+bool
+statement_has_effects(EState *estate)
+{
+	Survey survey = {query_state_of(estate), RISK_NONE};
+
+	/* What lies below a Sort counts here: it may run side by side with the join. */
+	survey_plan(&survey, estate->es_plannedstmt->planTree, false);
+	return estate->es_plannedstmt->hasModifyingCTE ||
+		   survey.risk == RISK_OF_EFFECTS;
+}
+
+/* Reading a parameter whose InitPlan has not run would run it. */
+bool
+any_param_is_pending(const EState *estate, const Bitmapset *params)
+{
+	for (int id = -1; (id = bms_next_member(params, id)) >= 0;)
+	{
+		if (estate->es_param_exec_vals[id].execPlan != NULL)
+			return true;
+	}
+	return false;
+}

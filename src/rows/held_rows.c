@@ -1,0 +1,320 @@
+/*
+ * held_rows.c
+ *	  Passes a node's rows on, and starts to take them early when they wait.
+ *
+ *				   the work for a row waits for the device
+ *	 watching -----------------------------------------------> holding
+ *			  <-----------------------------------------------
+ *						   probing has ceased to pay
+ *
+ * Watching costs a comparison for each row.  All analysis is put off until the
+ * first miss, so a cached statement never pays for it.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "executor/instrument.h"
+#include "miscadmin.h"
+
+#include "rows/early_rules.h"
+#include "rows/row_window.h"
+#include "settings.h"
+
+typedef struct HeldRows
+{
+	Interceptor interceptor;
+	NodeHints	hints;
+	RowSupply	supply;
+	RowWindow  *window; /* NULL until the first miss */
+	int64		reads_seen;
+	bool		is_holding;
+	bool		is_ruled_out;
+	bool		is_counted; /* this execution, among those that looked ahead */
+
+	/* A scan's own slot, while it shows a held row to WHERE CURRENT OF. */
+	TupleTableSlot *scan_slot;
+} HeldRows;
+
+static HeldRows *
+owner_of(NodeHints *hints)
+{
+	return (HeldRows *) ((char *) hints - offsetof(HeldRows, hints));
+}
+
+static bool
+saw_miss(void *argument)
+{
+	const HeldRows *held = argument;
+
+	return pgBufferUsage.shared_blks_read != held->reads_seen;
+}
+
+static void
+create_window(HeldRows *held)
+{
+	RowSupply *supply = &held->supply;
+
+	if (supply->gate == NULL && supply->source->point != HOLD_OUTPUT)
+		supply->gate = filter_gate_create(&held->interceptor,
+										  supply->source->covers_join_filter);
+	held->window = row_window_create(supply);
+	held->is_ruled_out = held->window == NULL;
+}
+
+static pg_noinline void
+consider_holding(HeldRows *held)
+{
+	EState		 *estate = held->interceptor.node->state;
+	RowSupply	 *supply = &held->supply;
+	MemoryContext caller;
+
+	if (held->is_ruled_out || !ScanDirectionIsForward(estate->es_direction))
+		return;
+	caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	if (supply->policy == NULL)
+		supply->policy = read_policy_create(NULL);
+	read_policy_note_miss(supply->policy);
+	if (read_policy_looks_ahead(supply->policy))
+	{
+		if (held->window == NULL)
+			create_window(held);
+		held->is_holding = held->window && row_window_note_miss(held->window);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+restore_scan_slot(HeldRows *held)
+{
+	if (held->scan_slot)
+		((ScanState *) held->interceptor.node)->ss_ScanTupleSlot =
+			held->scan_slot;
+	held->scan_slot = NULL;
+}
+
+/* Filters and projects a held row as its node would.  NULL if it is rejected. */
+static TupleTableSlot *
+finish_row(HeldRows *held, const RowSlots *row)
+{
+	PlanState *node = held->interceptor.node;
+	HoldPoint  point = held->supply.source->point;
+
+	if (point == HOLD_OUTPUT)
+		return row->first;
+	ResetExprContext(node->ps_ExprContext);
+	if (point == HOLD_IN_FILTER && !filter_gate_test(held->supply.gate, row))
+		return NULL;
+	if (row->inner == NULL)
+	{
+		held->scan_slot = ((ScanState *) node)->ss_ScanTupleSlot;
+		((ScanState *) node)->ss_ScanTupleSlot = row->first;
+	}
+	return filter_gate_project(held->supply.gate, row);
+}
+
+static void
+tell_source(HeldRows *held, bool is_held)
+{
+	KeySource *source = held->supply.source;
+
+	if (source->ops->next_row)
+		source->ops->next_row(source, is_held);
+}
+
+/* Returns NULL at the end, and when it has gone back to watching. */
+static pg_noinline TupleTableSlot *
+next_held_row(HeldRows *held)
+{
+	TupleTableSlot *result = NULL;
+	WindowResult	outcome = WINDOW_CLOSED;
+	RowSlots		row;
+
+	hints_note_activity(&held->hints);
+	restore_scan_slot(held);
+	if (!ScanDirectionIsForward(held->interceptor.node->state->es_direction))
+		row_window_step_back(held->window);
+	else
+	{
+		while (result == NULL &&
+			   (outcome = row_window_next(held->window, &row)) == WINDOW_ROW)
+		{
+			CHECK_FOR_INTERRUPTS();
+			held->supply.rows_passed++;
+			held->hints.counters.lookahead_scans += !held->is_counted;
+			held->is_counted = true;
+			tell_source(held, true);
+			result = finish_row(held, &row);
+		}
+	}
+	if (result == NULL)
+		tell_source(held, false);
+	held->is_holding = outcome != WINDOW_CLOSED;
+	held->reads_seen = pgBufferUsage.shared_blks_read;
+	return result;
+}
+
+static inline void
+watch(HeldRows *held)
+{
+	if (unlikely(held->supply.rows_passed == 0))
+	{
+		held->hints.counters.scans++;
+		held->reads_seen = pgBufferUsage.shared_blks_read;
+	}
+	if (unlikely(saw_miss(held) || held->supply.is_forced) && !held->is_holding)
+		consider_holding(held);
+}
+
+/* The work for a row is done by the parent, between two calls. */
+static TupleTableSlot *
+next_output_row(Interceptor *self)
+{
+	HeldRows	   *held = (HeldRows *) self;
+	TupleTableSlot *row;
+
+	watch(held);
+	if (unlikely(held->is_holding) &&
+		((row = next_held_row(held)) != NULL || held->is_holding))
+		return row;
+
+	row = interceptor_call_inner(self);
+
+	/* If the very first row was cold, so may be what it leads to. */
+	if (unlikely(held->supply.rows_passed == 0) && held->window == NULL &&
+		saw_miss(held) && !TupIsNull(row))
+	{
+		consider_holding(held);
+		if (held->is_holding)
+		{
+			row_window_add(held->window, &(RowSlots){row});
+			return next_held_row(held);
+		}
+	}
+	held->supply.rows_passed++;
+	held->reads_seen = pgBufferUsage.shared_blks_read;
+	return row;
+}
+
+/* The work for a row is done by the node, in a filter that may reject them all. */
+static TupleTableSlot *
+next_filtered_row(Interceptor *self)
+{
+	HeldRows  *held = (HeldRows *) self;
+	RowSupply *supply = &held->supply;
+	GateOrders orders = {NULL, NULL, held};
+
+	for (;;)
+	{
+		TupleTableSlot *result;
+		RowSlots		row;
+
+		watch(held);
+		if (unlikely(held->is_holding) &&
+			((result = next_held_row(held)) != NULL || held->is_holding))
+			return result;
+
+		supply->rows_passed++;
+		held->reads_seen = pgBufferUsage.shared_blks_read;
+		if (supply->gate == NULL)
+			return interceptor_call_inner(self);
+		orders.should_stop = held->is_ruled_out ? NULL : saw_miss;
+		switch (filter_gate_next(supply->gate, &orders, &row))
+		{
+			case GATE_NO_ROW:
+				return NULL;
+			case GATE_PASSED:
+				return filter_gate_project(supply->gate, &row);
+			case GATE_STOPPED:
+				ResetExprContext(self->node->ps_ExprContext);
+				break;
+		}
+	}
+}
+
+static void
+drop_rows(HeldRows *held)
+{
+	restore_scan_slot(held);
+	if (held->window)
+	{
+		row_window_clear(held->window);
+		tell_source(held, false);
+	}
+}
+
+/* The next execution starts as this one ended, holding or not. */
+static void
+rescan(Interceptor *self)
+{
+	HeldRows *held = (HeldRows *) self;
+
+	drop_rows(held);
+	held->supply.rows_passed = 0;
+	held->is_counted = false;
+}
+
+static void
+release_pins(NodeHints *hints)
+{
+	row_window_release_pins(owner_of(hints)->window);
+}
+
+static void
+end(NodeHints *hints)
+{
+	drop_rows(owner_of(hints));
+}
+
+static void
+find_obstacle(NodeHints *hints, bool verbose)
+{
+	HeldRows *held = owner_of(hints);
+
+	if (verbose && hints->limitation == NULL)
+		hints->limitation = early_rules_for(held->interceptor.node,
+											held->supply.source)
+								.obstacle;
+}
+
+static const HintMethods hint_methods[] = {
+	{false, release_pins, end, find_obstacle},
+	{true, release_pins, end, find_obstacle},
+};
+
+static bool
+has_gate(PlanState *node)
+{
+	for (Interceptor *each = query_node_of(node)->interceptor; each;
+		 each = each->inner)
+	{
+		if (each->layer == LAYER_UNFILTERED)
+			return true;
+	}
+	return false;
+}
+
+bool
+hold_rows(PlanState *node, PlanState *host, KeySource *source)
+{
+	HeldRows *held;
+
+	Assert(source->point == HOLD_OUTPUT || filter_gate_fits(node));
+	if (source->point != HOLD_OUTPUT && has_gate(node))
+		return false;
+
+	held = palloc0_object(HeldRows);
+	held->interceptor =
+		source->point == HOLD_OUTPUT ?
+			(Interceptor){LAYER_OUTPUT, next_output_row, rescan} :
+			(Interceptor){LAYER_UNFILTERED, next_filtered_row, rescan};
+	held->supply = (RowSupply){.interceptor = &held->interceptor,
+							   .source = source,
+							   .hints = &held->hints,
+							   .is_forced = prefetch_scan_force_lookahead};
+	intercept(node, &held->interceptor);
+	hints_register(&held->hints, host, &hint_methods[source->ops->has_label]);
+	if (source->point == HOLD_IN_FILTER)
+		held->supply.gate = filter_gate_create(&held->interceptor,
+											   source->covers_join_filter);
+	return true;
+}

@@ -1,0 +1,101 @@
+/*
+ * inner_probes.c
+ *	  Begins the probes for one run of an inner side.
+ *
+ * A scan is probed as far as it is certain to read, or further if its recent
+ * runs did.
+ */
+#include "postgres.h"
+
+#include "compat.h"
+#include "rows/inner_probes.h"
+#include "tuning.h"
+
+static bool
+is_ready(const InnerRun *run, const InnerStep *step,
+		 const EarlyExpressions *expressions)
+{
+	return early_expressions_are_ready(expressions, run->side->root->state,
+									   run->may_fail && run->is_certain &&
+										   step->is_certain);
+}
+
+/* Returns false if later scans are not likely to run either. */
+static bool
+probe_scan(InnerRun *run, InnerStep *step)
+{
+	ScanForecast forecast = inner_history_forecast(run->side->history,
+												   run->position++);
+	bool		 is_certain = run->is_certain && step->is_certain;
+	int64		 affordable = run->row->max_pages - run->pages - 1;
+	int			 matches = forecast.max_matches;
+	List		*searches;
+
+	/* After pruning, the first partition that is left is as good as certain. */
+	if (!is_certain && !forecast.will_run &&
+		!(run->is_certain && run->position == 1 && forecast.matches < 0))
+		return false;
+	if (affordable < 0)
+		return false;
+	matches = (int) Min(Max(matches, step->certain_matches), affordable);
+
+	/* Of an intersection of bitmaps, only the index pages can be foreseen. */
+	if (step->certain_matches < 0)
+		matches = 0;
+
+	searches = inner_step_searches(run->side, step);
+	foreach_ptr(EarlySearch, search, searches)
+	{
+		ProbeTarget **target =
+			&run->targets[step->first_target + foreach_current_index(search)];
+
+		if (search == NULL || !is_ready(run, step, &search->arguments))
+			continue;
+		early_search_evaluate(search, run->row->context);
+		if (*target == NULL)
+			*target = probe_target_create(run->row->probes, &search->shape);
+		probe_begin(*target, run->row->group, matches);
+		run->pages += 1 + (forecast.matches < 0 ?
+							   matches :
+							   Min(matches, forecast.matches));
+	}
+	return true;
+}
+
+static bool
+probe_step(InnerRun *run, InnerStep *step)
+{
+	if (step == NULL)
+		return true;
+	if (step->scan)
+		return probe_scan(run, step);
+
+	if (step->pruning)
+	{
+		Bitmapset *survivors;
+
+		if (!is_ready(run, step, &step->pruning_keys))
+			return false;
+		survivors = find_matching_subplans(step->pruning);
+		for (int i = -1; (i = bms_next_member(survivors, i)) >= 0;)
+		{
+			if (!probe_step(run, list_nth(step->children, i)))
+				return false;
+		}
+		return true;
+	}
+
+	foreach_ptr(InnerStep, child, step->children)
+	{
+		if (!probe_step(run, child))
+			return false;
+	}
+	return true;
+}
+
+void
+inner_run_probe(InnerRun *run)
+{
+	run->position = 0;
+	probe_step(run, run->side->step);
+}

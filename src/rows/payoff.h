@@ -1,0 +1,75 @@
+/*
+ * payoff.h
+ *	  Whether probing for keys saves more time than it takes.
+ *
+ * The balance is the time that the reads which were started early would have
+ * taken on demand, less all time spent on copying rows, working out keys,
+ * probing and waiting.  Probing goes on while that is not negative.  After that,
+ * a small share of the time that passes pays for the next attempt.
+ */
+#ifndef PREFETCH_SCAN_PAYOFF_H
+#define PREFETCH_SCAN_PAYOFF_H
+
+#include "portability/instr_time.h"
+
+#include "reader/read_policy.h"
+#include "tuning.h"
+
+typedef struct Payoff
+{
+	int64 balance_ns;
+	int64 saved_us; /* as of the last entry */
+	int64 clock_ns; /* likewise */
+} Payoff;
+
+/* Starts a stretch of time, and returns the length of the last. */
+static inline int64
+payoff_lap(Payoff *payoff)
+{
+	int64	   before = payoff->clock_ns;
+	instr_time now;
+
+	INSTR_TIME_SET_CURRENT(now);
+	payoff->clock_ns = INSTR_TIME_GET_NANOSEC(now);
+	return before == 0 ? 0 : payoff->clock_ns - before;
+}
+
+/*
+ * Keeping little of what was saved ends the probing soon in a cached stretch.
+ * Owing one read at most lets it resume after the process has lost the CPU.
+ */
+static inline void
+payoff_add(Payoff *payoff, const ReadPolicy *policy, int64 amount)
+{
+	int64 saved = read_policy_saved_us(policy);
+	int64 latency = read_policy_latency_us(policy) * NS_PER_US;
+
+	payoff->balance_ns += amount + (saved - payoff->saved_us) * NS_PER_US;
+	payoff->saved_us = saved;
+	payoff->balance_ns = Max(Min(payoff->balance_ns, PATIENCE_MISSES * latency),
+							 -latency);
+}
+
+/* The time since the last lap went into probing.  The clock misses some of the cost. */
+static inline void
+payoff_spend(Payoff *payoff, const ReadPolicy *policy)
+{
+	int64 time = payoff_lap(payoff);
+
+	payoff_add(payoff, policy, -Max(time, HINT_COST_US * NS_PER_US));
+}
+
+/* The time since the last lap went into reading on demand. */
+static inline void
+payoff_save_up(Payoff *payoff, const ReadPolicy *policy)
+{
+	payoff_add(payoff, policy, payoff_lap(payoff) / TIME_AT_RISK_DIVISOR);
+}
+
+static inline bool
+payoff_is_good(const Payoff *payoff)
+{
+	return payoff->balance_ns >= 0;
+}
+
+#endif
