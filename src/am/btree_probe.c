@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "utils/rel.h"
+
 #include "am/btree_probe.h"
 #include "am/btree_search.h"
 #include "am/support_functions.h"

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/amapi.h"
 #include "access/genam.h"
 #include "executor/nodeIndexscan.h"
 #include "nodes/nodeFuncs.h"

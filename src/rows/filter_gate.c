@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
+#include "executor/instrument.h"
 
 #include "query/index_plan.h"
 #include "rows/filter_gate.h"
