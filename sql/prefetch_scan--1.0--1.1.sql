@@ -23,8 +23,24 @@ AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE ROWS 2;
 COMMENT ON FUNCTION prefetch_scan_compare(varchar, boolean, integer, pg_catalog.anycompatible, boolean)
 	IS 'time a statement with parameters or writes, with prefetch_scan off and on';
 
--- It also demands EXECUTE on the three-argument function, so that what was
+CREATE FUNCTION prefetch_scan_report(
+	query pg_catalog.text,
+	cold boolean DEFAULT false,
+	params pg_catalog.anycompatible DEFAULT NULL::pg_catalog.text[],
+	writes boolean DEFAULT false)
+RETURNS TABLE (
+	relation pg_catalog.regclass,
+	kind pg_catalog.text,
+	blocks_read bigint,
+	read_ahead bigint,
+	why_not pg_catalog.text)
+AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE ROWS 10;
+COMMENT ON FUNCTION prefetch_scan_report(pg_catalog.text, boolean, pg_catalog.anycompatible, boolean)
+	IS 'show which blocks of a statement are read ahead, and why the rest are not';
+
+-- Both also demand EXECUTE on the three-argument function, so that what was
 -- granted or revoked there holds here too, even after a dump and restore.
 GRANT EXECUTE ON FUNCTION
-	prefetch_scan_compare(varchar, boolean, integer, pg_catalog.anycompatible, boolean)
+	prefetch_scan_compare(varchar, boolean, integer, pg_catalog.anycompatible, boolean),
+	prefetch_scan_report(pg_catalog.text, boolean, pg_catalog.anycompatible, boolean)
 TO PUBLIC;

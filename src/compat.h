@@ -35,6 +35,7 @@
 	pg_plan_query(query, text, cursor_options, NULL, NULL)
 
 #define make_node_instrumentation(options) InstrAllocNode(options, false)
+#define node_buffer_usage(instrument) (&(instrument)->instr.bufusage)
 #define buffer_state(descriptor) pg_atomic_read_u64(&(descriptor)->state)
 
 /* Does each change to a leaf move its LSN?  Unlogged ones get fake LSNs. */
@@ -96,6 +97,7 @@ leave_heap_page(IndexScanDesc scan)
 typedef Instrumentation NodeInstrumentation;
 
 #define make_node_instrumentation(options) InstrAlloc(1, options, false)
+#define node_buffer_usage(instrument) (&(instrument)->bufusage)
 #define buffer_state(descriptor) pg_atomic_read_u32(&(descriptor)->state)
 #define btree_keeps_lsns(index) RelationNeedsWAL(index)
 

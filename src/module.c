@@ -7,6 +7,7 @@
 #include "fmgr.h"
 
 #include "admin/activation.h"
+#include "admin/survey.h"
 #include "compat.h"
 #include "scan/index_scan.h"
 #include "rows/join_keys.h"
@@ -14,6 +15,7 @@
 #include "query/explain.h"
 #include "planner/planner.h"
 #include "settings.h"
+#include "stats/tally.h"
 
 PREFETCH_SCAN_MODULE_MAGIC;
 
@@ -27,8 +29,10 @@ attach_lookahead(PlanState *node, PlanState *parent)
 void
 _PG_init(void)
 {
+	tally_init();
 	settings_init();
 	activation_init();
+	survey_init();
 	index_scan_init();
 	executor_hooks_init(attach_lookahead);
 	explain_init();

@@ -75,7 +75,7 @@ add_run(Series *series, const TrialQuery *query, const Trial *reference)
 	Trial		  trial;
 
 	if (query->cold)
-		evict_relations(reference->relations);
+		evict_relations(reference->survey.relations);
 	trial = trial_run(query, series->enabled);
 	MemoryContextSwitchTo(caller_memory);
 	MemoryContextDelete(run_memory);
@@ -83,7 +83,7 @@ add_run(Series *series, const TrialQuery *query, const Trial *reference)
 	series->milliseconds[series->runs++] = trial.milliseconds;
 	series->blocks_read += trial.blocks_read;
 	series->rows = trial.result.rows;
-	series->prefetch_nodes = trial.prefetch_nodes;
+	series->prefetch_nodes = trial.survey.prefetch_nodes;
 	series->all_as_reference &= digests_equal(&trial.result,
 											  &reference->result);
 }
@@ -149,7 +149,8 @@ prefetch_scan_compare(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 
 	/* Untimed: the first run fills caches and sets hint bits for all others. */
-	reference = trial_run(&query, false);
+	reference = query.cold ? trial_run_tallied(&query, false) :
+							 trial_run(&query, false);
 
 	off = empty_series(false, rounds);
 	on = empty_series(true, rounds);

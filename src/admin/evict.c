@@ -17,29 +17,31 @@
 #include "admin/evict.h"
 #include "compat.h"
 
-/* Append the relation, its TOAST table and that table's index, opened. */
+/* Append the relation, its TOAST table and that table's index, if they have files. */
 static List *
-open_with_toast(List *opened, Oid relid)
+append_with_toast(List *stored, Oid relid)
 {
-	Relation relation = relation_open(relid, AccessShareLock);
+	/* It may have been dropped since the statement was rolled back. */
+	Relation relation = try_relation_open(relid, AccessShareLock);
 
-	if (!RELKIND_HAS_STORAGE(relation->rd_rel->relkind) ||
-		RelationUsesLocalBuffers(relation))
+	if (relation == NULL)
+		return stored;
+	if (RELKIND_HAS_STORAGE(relation->rd_rel->relkind) &&
+		!RelationUsesLocalBuffers(relation))
 	{
-		relation_close(relation, NoLock);
-		return opened;
-	}
+		stored = lappend_oid(stored, relid);
+		if (OidIsValid(relation->rd_rel->reltoastrelid))
+			stored = append_with_toast(stored, relation->rd_rel->reltoastrelid);
+		if (relation->rd_rel->relkind == RELKIND_TOASTVALUE)
+		{
+			List *indexes = RelationGetIndexList(relation);
 
-	if (OidIsValid(relation->rd_rel->reltoastrelid))
-		opened = open_with_toast(opened, relation->rd_rel->reltoastrelid);
-	if (relation->rd_rel->relkind == RELKIND_TOASTVALUE)
-	{
-		List *indexes = RelationGetIndexList(relation);
-
-		foreach_oid(index, indexes)
-			opened = open_with_toast(opened, index);
+			foreach_oid(index, indexes)
+				stored = append_with_toast(stored, index);
+		}
 	}
-	return lappend(opened, relation);
+	relation_close(relation, NoLock);
+	return stored;
 }
 
 /* One pass for all relations: there may be millions of buffers. */
@@ -129,10 +131,15 @@ evict_from_page_cache(Relation relation)
 void
 evict_relations(const List *relations)
 {
+	List *stored = NIL;
 	List *opened = NIL;
 
 	foreach_oid(relid, relations)
-		opened = open_with_toast(opened, relid);
+		stored = append_with_toast(stored, relid);
+	list_sort(stored, list_oid_cmp);
+	list_deduplicate_oid(stored);
+	foreach_oid(relid, stored)
+		opened = lappend(opened, relation_open(relid, NoLock));
 
 	/* Shared buffers first, since their dirty pages go to the kernel. */
 	evict_from_shared_buffers(opened);

@@ -9,69 +9,18 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/catalog.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "executor/instrument.h"
-#include "nodes/extensible.h"
-#include "nodes/nodeFuncs.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "admin/trial.h"
 #include "compat.h"
-
-#define NODE_NAME_PREFIX "Prefetch"
-
-/* A custom scan may have no relation of its own. */
-static void
-note_relation(Trial *trial, Relation relation)
-{
-	if (relation != NULL)
-		trial->relations = list_append_unique_oid(trial->relations,
-												  RelationGetRelid(relation));
-}
-
-static bool
-survey_plan(PlanState *node, void *context)
-{
-	Trial *trial = context;
-
-	switch (nodeTag(node))
-	{
-		case T_IndexScanState:
-			note_relation(trial, ((IndexScanState *) node)->iss_RelationDesc);
-			note_relation(trial, ((ScanState *) node)->ss_currentRelation);
-			break;
-		case T_IndexOnlyScanState:
-			note_relation(trial,
-						  ((IndexOnlyScanState *) node)->ioss_RelationDesc);
-			note_relation(trial, ((ScanState *) node)->ss_currentRelation);
-			break;
-		case T_BitmapIndexScanState:
-			note_relation(trial,
-						  ((BitmapIndexScanState *) node)->biss_RelationDesc);
-			break;
-		case T_CustomScanState:
-			if (strncmp(((CustomScan *) node->plan)->methods->CustomName,
-						NODE_NAME_PREFIX, strlen(NODE_NAME_PREFIX)) == 0)
-				trial->prefetch_nodes++;
-			note_relation(trial, ((ScanState *) node)->ss_currentRelation);
-			break;
-		case T_SeqScanState:
-		case T_SampleScanState:
-		case T_BitmapHeapScanState:
-		case T_TidScanState:
-		case T_TidRangeScanState:
-			note_relation(trial, ((ScanState *) node)->ss_currentRelation);
-			break;
-		default:
-			break;
-	}
-	return planstate_tree_walker(node, survey_plan, trial);
-}
+#include "stats/tally.h"
 
 static void
 plan_and_execute(const Query *tree, const char *text, Trial *trial)
@@ -92,7 +41,7 @@ plan_and_execute(const Query *tree, const char *text, Trial *trial)
 	/* A write without RETURNING sends no rows. */
 	if (tree->canSetTag)
 		trial->result.rows = execution->estate->es_processed;
-	survey_plan(execution->planstate, trial);
+	survey_plan(execution->planstate, &trial->survey);
 	ExecutorEnd(execution);
 	FreeQueryDesc(execution);
 }
@@ -158,8 +107,9 @@ run_in_subtransaction(const TrialQuery *query, bool enabled, Trial *trial)
 		trial_query_refuse_write(query, "a query that writes or locks rows");
 }
 
-Trial
-trial_run(const TrialQuery *query, bool enabled)
+/* The tally may be NULL. */
+static Trial
+run_and_roll_back(const TrialQuery *query, bool enabled, const Tally *tally)
 {
 	MemoryContext caller_memory = CurrentMemoryContext;
 	ResourceOwner caller_owner = CurrentResourceOwner;
@@ -173,6 +123,8 @@ trial_run(const TrialQuery *query, bool enabled)
 	MemoryContextSwitchTo(run_memory);
 	PG_TRY();
 	{
+		if (tally)
+			tally_start(tally);
 		run_in_subtransaction(query, enabled, &trial);
 	}
 	PG_CATCH();
@@ -190,7 +142,31 @@ trial_run(const TrialQuery *query, bool enabled)
 	if (failure != NULL)
 		ReThrowError(failure);
 
-	trial.relations = list_copy(trial.relations);
+	trial.survey.relations = list_copy(trial.survey.relations);
 	MemoryContextDelete(run_memory);
+	return trial;
+}
+
+Trial
+trial_run(const TrialQuery *query, bool enabled)
+{
+	return run_and_roll_back(query, enabled, NULL);
+}
+
+Trial
+trial_run_tallied(const TrialQuery *query, bool enabled)
+{
+	Tally *tally = tally_create();
+	Trial  trial;
+
+	survey_set_user_statement(query->text);
+	trial = run_and_roll_back(query, enabled, tally);
+	trial.tallies = tally_finish(tally);
+	foreach_ptr(RelationTally, entry, trial.tallies)
+	{
+		if (!IsCatalogRelationOid(entry->relation))
+			trial.survey.relations = lappend_oid(trial.survey.relations,
+												 entry->relation);
+	}
 	return trial;
 }

@@ -20,6 +20,7 @@
 #include "reader/guarded_io.h"
 #include "reader/shared_buffers.h"
 #include "reader/worker_batch.h"
+#include "stats/tally.h"
 
 struct BlockReader
 {
@@ -177,6 +178,11 @@ retire(BlockReader *reader, Request *request, bool used)
 		requests->allowance.used++;
 	else if (used)
 		requests->allowance.read_on_demand++;
+
+	if (used && tally_is_running())
+		tally_add_request(RelationGetRelid(requests->relation),
+						  request->state == REQUEST_STARTED,
+						  request->state == REQUEST_LEFT_TO_KERNEL);
 
 	dispatcher_retire(reader->dispatcher, request);
 	window_retire(&requests->window, request);

@@ -1,4 +1,4 @@
-# prefetch_scan_compare's cold mode evicts what the plan reads, and only that.
+# prefetch_scan_compare's cold mode evicts what the statement reads, and only that.
 use strict;
 use warnings FATAL => 'all';
 
@@ -74,6 +74,36 @@ for my $method (qw(indexscan bitmapscan seqscan))
 			 FROM prefetch_scan_compare('SELECT id FROM docs WHERE k >= 0', cold => true)"),
 		"t|4000|t\nt|4000|t",
 		"every $method run reads all partitions again");
+	$session->query('RESET ALL');
+}
+
+# None of these statements has "near" or its index in its plan.
+$session->query(
+	q{CREATE UNIQUE INDEX ON near (k);
+	CREATE FUNCTION has_key(key int) RETURNS boolean LANGUAGE plpgsql STABLE PARALLEL SAFE
+		AS 'BEGIN RETURN (SELECT id FROM near WHERE k = key) IS NOT NULL; END';
+	CREATE FUNCTION check_key() RETURNS trigger LANGUAGE plpgsql
+		AS 'BEGIN PERFORM has_key(NEW.k); RETURN NEW; END';
+	CREATE TABLE checked (k int);
+	CREATE TRIGGER checked AFTER INSERT ON checked FOR EACH ROW EXECUTE FUNCTION check_key();
+	CREATE TABLE referring (k int REFERENCES near (k) DEFERRABLE INITIALLY DEFERRED);
+	CREATE TABLE keys AS SELECT k FROM near;});
+my $near_pages = $session->query("SELECT pg_relation_size('near') / current_setting('block_size')::int");
+for (
+	[ 'a function', 'SELECT has_key(k) FROM keys' ],
+	[ 'a trigger', 'INSERT INTO checked TABLE keys' ],
+	[ 'a deferred foreign key', 'INSERT INTO referring TABLE keys' ],
+	[
+		'a function in a parallel worker', 'SELECT has_key(k) FROM keys',
+		'SET debug_parallel_query = on; SET max_parallel_workers_per_gather = 1;'
+	])
+{
+	my ($reader, $query, $setup) = (@$_, '');
+	is( $session->query(
+			"$setup SELECT min(blocks_read) >= $near_pages
+			 FROM prefetch_scan_compare('$query', cold => true, rounds => 1, writes => true)"),
+		't',
+		"what $reader reads is evicted");
 	$session->query('RESET ALL');
 }
 
