@@ -52,6 +52,24 @@
 #define parallel_index_scan_size index_parallelscan_estimate
 #define init_parallel_index_scan index_parallelscan_initialize
 
+#define begin_bitmap_heap_scan(node) \
+	table_beginscan_bm((node)->ss_currentRelation, \
+					   (node)->ps.state->es_snapshot, 0, NULL, \
+					   (ScanRelIsReadOnly(node) ? SO_HINT_REL_READ_ONLY : \
+												  SO_NONE) | \
+						   ((node)->ps.state->es_instrument & INSTRUMENT_IO ? \
+								SO_SCAN_INSTRUMENT : \
+								SO_NONE))
+
+/* For EXPLAIN's option IO. */
+static inline void
+instrument_heap_stream(HeapScanDesc scan)
+{
+	if (scan->rs_base.rs_instrument)
+		read_stream_enable_stats(scan->rs_read_stream,
+								 &scan->rs_base.rs_instrument->io);
+}
+
 /* Lets pruning mark pages all-visible if the statement does not write to them. */
 static inline void
 describe_heap_use(IndexScanDesc scan, ScanState *node)
@@ -127,6 +145,11 @@ leave_heap_page(IndexScanDesc scan)
 /* What only 18 has. */
 #if PG_VERSION_NUM / 10000 == 18
 
+#define begin_bitmap_heap_scan(node) \
+	table_beginscan_bm((node)->ss_currentRelation, \
+					   (node)->ps.state->es_snapshot, 0, NULL)
+#define instrument_heap_stream(scan) ((void) 0)
+
 #define begin_index_scan index_beginscan
 #define begin_parallel_index_scan index_beginscan_parallel
 #define parallel_index_scan_size(index, keys, orderings, snapshot) \
@@ -165,6 +188,8 @@ leave_heap_page(IndexScanDesc scan)
 	ConditionalLockTuple(relation, tid, mode, false)
 
 #define COUNTS_INDEX_SEARCHES true
+#define BITMAP_SCANS_USE_STREAM 1
+#define io_workers_do_reads() (io_method == IOMETHOD_WORKER)
 
 #define spare_pins() ((int) GetAdditionalPinLimit())
 #define count_buffer_hit_in_pg_stat_io() \
@@ -226,6 +251,7 @@ typedef struct IndexScanInstrumentation
 } IndexScanInstrumentation;
 
 #define COUNTS_INDEX_SEARCHES false
+#define BITMAP_SCANS_USE_STREAM 0
 #define begin_index_scan(heap, index, snapshot, searches, keys, orderings) \
 	index_beginscan(heap, index, snapshot, keys, orderings)
 #define begin_parallel_index_scan(heap, index, searches, keys, orderings, \

@@ -9,6 +9,7 @@
 #include "admin/activation.h"
 #include "admin/survey.h"
 #include "compat.h"
+#include "scan/bitmap_scan.h"
 #include "scan/index_scan.h"
 #include "rows/join_keys.h"
 #include "query/executor_hooks.h"
@@ -23,6 +24,7 @@ PREFETCH_SCAN_MODULE_MAGIC;
 static void
 attach_lookahead(PlanState *node, PlanState *parent)
 {
+	bitmap_scan_attach(node);
 	join_keys_attach(node);
 }
 

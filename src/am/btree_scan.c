@@ -80,6 +80,24 @@ btree_consume(IndexScanDesc scan, ScanDirection direction, int count)
 	state_of(scan)->currPos.itemIndex += count * direction;
 }
 
+/*
+ * Adds the entry that a forward scan has just returned, and consumes and adds
+ * the rest of its leaf.  Returns how many that makes.
+ */
+int
+btree_add_leaf_to_bitmap(IndexScanDesc scan, TIDBitmap *bitmap)
+{
+	BTScanPosData  *leaf = &state_of(scan)->currPos;
+	ItemPointerData tids[MaxTIDsPerBTreePage];
+	int				count = 0;
+
+	for (int item = leaf->itemIndex; item <= leaf->lastItem; item++)
+		tids[count++] = leaf->items[item].heapTid;
+	leaf->itemIndex = leaf->lastItem;
+	tbm_add_tuples(bitmap, tids, count, false);
+	return count;
+}
+
 static void
 btree_mark_dead(IndexScanDesc scan, int item)
 {

@@ -30,6 +30,7 @@ extern const LeafOps btree_leaf_ops;
 extern int btree_peek(IndexScanDesc scan, ScanDirection direction, int skip,
 					  QueuedTid *entries, int count);
 extern BlockNumber btree_current_leaf(IndexScanDesc scan);
+extern int btree_add_leaf_to_bitmap(IndexScanDesc scan, TIDBitmap *bitmap);
 
 /* Where the scan goes next. */
 extern bool			 btree_will_descend(IndexScanDesc scan);

@@ -8,6 +8,7 @@
 #include "fmgr.h"
 #include "utils/rel.h"
 
+#include "am/btree_bitmap.h"
 #include "am/btree_probe.h"
 #include "am/btree_scan.h"
 #include "am/gist_scan.h"
@@ -21,6 +22,7 @@ static const IndexAm btree_am = {
 	.never_rechecks = true,
 	.takes_predicate_locks = true,
 	.peek = btree_peek,
+	.fill_bitmap = btree_fill_bitmap,
 	.leaves = &btree_leaf_ops,
 	.probe = &btree_probe_ops,
 };

@@ -12,6 +12,7 @@
 #include "access/genam.h"
 
 #include "am/queued_tid.h"
+#include "counters.h"
 
 /*
  * Copies entries that a scan already holds for its current page, without moving
@@ -52,6 +53,15 @@ typedef struct LeafOps
 	void (*release_held)(HeldLeaf *leaf, IndexScanDesc scan);
 } LeafOps;
 
+/* One Bitmap Index Scan, for as long as its statement runs. */
+typedef struct BitmapSearch
+{
+	IndexScanDesc scan;
+	Relation	  heap;
+	Counters	 *counters;
+	void		 *state; /* the access method's; NULL at first */
+} BitmapSearch;
+
 typedef struct IndexAm
 {
 	bool can_go_backward;
@@ -67,6 +77,13 @@ typedef struct IndexAm
 	 */
 	PeekFunction peek;
 	bool		 takes_predicate_locks; /* on the index pages that it reads */
+
+	/*
+	 * Does what amgetbitmap does, and may call it, with the index's pages read
+	 * ahead; NULL to leave that call alone.  It runs in the query's memory
+	 * context, once for each rescan or array element, and keeps no pins.
+	 */
+	int64 (*fill_bitmap)(BitmapSearch *search, TIDBitmap *bitmap);
 
 	const LeafOps		  *leaves; /* NULL if it cannot mark entries late */
 	const struct ProbeOps *probe;  /* NULL if it cannot be searched for hints */

@@ -6,12 +6,11 @@
 
 #include "access/stratnum.h"
 #include "access/table.h"
-#include "access/tableam.h"
-#include "catalog/catalog.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "am/table_am.h"
 #include "planner/eligibility.h"
 
 static bool
@@ -43,14 +42,8 @@ static const char *
 objection_to_table(Oid table)
 {
 	Relation	heap = table_open(table, NoLock);
-	const char *objection = NULL;
+	const char *objection = objection_to_heap(heap);
 
-	if (IsCatalogRelation(heap))
-		objection = "the table is a system catalog";
-	else if (RelationUsesLocalBuffers(heap))
-		objection = "the table is temporary";
-	else if (heap->rd_tableam != GetHeapamTableAmRoutine())
-		objection = "the table's access method is not heap";
 	table_close(heap, NoLock);
 	return objection;
 }

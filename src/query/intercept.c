@@ -86,3 +86,24 @@ intercept(PlanState *node, Interceptor *interceptor)
 	interceptor->inner = *link;
 	*link = interceptor;
 }
+
+void
+intercept_withdraw(Interceptor *interceptor)
+{
+	PlanState	 *node = interceptor->node;
+	NodeState	 *state = query_node_of(node);
+	Interceptor **link = &state->interceptor;
+
+	/* Another extension has wrapped our function, and will go on calling it. */
+	if (node->ExecProcNodeReal != call_interceptors)
+	{
+		interceptor->next_row = interceptor_call_inner;
+		return;
+	}
+
+	while (*link != interceptor)
+		link = &(*link)->inner;
+	*link = interceptor->inner;
+	if (state->interceptor == NULL)
+		ExecSetExecProcNode(node, interceptor->stock);
+}

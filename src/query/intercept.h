@@ -44,6 +44,9 @@ struct Interceptor
  */
 extern void intercept(PlanState *node, Interceptor *interceptor);
 
+/* From now on the node's rows pass it by.  It may still finish its current call. */
+extern void intercept_withdraw(Interceptor *interceptor);
+
 /* What the node would return without this interceptor and those outside it. */
 static inline TupleTableSlot *
 interceptor_call_inner(Interceptor *self)

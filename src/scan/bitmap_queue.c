@@ -1,0 +1,220 @@
+/*
+ * bitmap_queue.c
+ *	  Takes pages from a bitmap early, and announces them to the block reader.
+ *
+ *	 consumed | in core's read stream | waiting here   | still in the bitmap
+ *	  3  10   | 11  42  57            | 60  88  91     | 130 . . .
+ *				arrived                 handed           taken
+ *
+ * The reader only gives advice.  The stream still reads every page, so pins,
+ * errors and statistics are stock's.  A request lasts until the stream has
+ * finished with its page, and so the two together keep to the depth.
+ */
+#include "postgres.h"
+
+#include "port/pg_bitutils.h"
+
+#include "reader/block_reader.h"
+#include "reader/clock.h"
+#include "reader/distance.h"
+#include "scan/bitmap_queue.h"
+
+#if BITMAP_SCANS_USE_STREAM
+
+typedef struct QueuedPage
+{
+	TBMIterateResult page;
+	bool			 missing; /* from shared buffers, and so requested */
+} QueuedPage;
+
+struct BitmapQueue
+{
+	HeapScanDesc scan;
+	ReadPolicy	*policy;
+	BlockReader *reader;
+	int			 depth;
+
+	/* How far to look. */
+	Patience  patience;
+	Allowance allowance;
+	bool	  all_needed; /* the scan is certain to run to its end */
+	int		  max_waiting;
+
+	int64 handed_at_us; /* 0 if the time since then was not the stream's */
+
+	/* A ring, with arrived <= handed <= taken. */
+	uint32	   mask;
+	uint64	   arrived;
+	uint64	   handed;
+	uint64	   taken;
+	bool	   ended;
+	QueuedPage pages[FLEXIBLE_ARRAY_MEMBER];
+};
+
+BitmapQueue *
+bitmap_queue_create(HeapScanDesc scan, ReadPolicy *policy,
+					ReadCounters *counters)
+{
+	Relation heap = scan->rs_base.rs_rd;
+	int		 depth = read_depth(heap);
+	int		 full_reads = Max(depth * io_combine_limit, KERNEL_READAHEAD);
+	uint32 capacity = pg_nextpower2_32(Min(2 * full_reads, MAX_PENDING_BLOCKS));
+	BitmapQueue *queue =
+		palloc(offsetof(BitmapQueue, pages) + sizeof(QueuedPage) * capacity);
+
+	*queue = (BitmapQueue){
+		.scan = scan,
+		.policy = policy,
+		.reader = block_reader_create(heap, policy, LIMITED_BY_CALLER,
+									  counters),
+		.depth = depth,
+		.max_waiting = (int) capacity,
+		.mask = capacity - 1,
+	};
+
+	/* The bitmap names every page, so there is no need to guess at more. */
+	block_reader_limit_sweeps(queue->reader, 0);
+
+	/* The pages that one process takes early are lost to the others. */
+	if (scan->rs_base.st.rs_tbmiterator.shared)
+		queue->max_waiting = Max(2 * depth, KERNEL_READAHEAD);
+	return queue;
+}
+
+static inline QueuedPage *
+page_at(BitmapQueue *queue, uint64 position)
+{
+	return &queue->pages[position & queue->mask];
+}
+
+/* Adds the page that has been stored at the end of the ring. */
+static void
+admit(BitmapQueue *queue)
+{
+	QueuedPage *entry = page_at(queue, queue->taken++);
+
+	Assert(queue->taken - queue->arrived <= (uint64) queue->mask + 1);
+	entry->missing = patience_remains(&queue->patience) &&
+					 block_reader_request(queue->reader, entry->page.blockno) ==
+						 InvalidBuffer;
+	if (entry->missing)
+	{
+		queue->allowance.unused++;
+		patience_note_miss(&queue->patience,
+						   read_policy_hints_per_read(queue->policy));
+	}
+	else
+		patience_note_hits(&queue->patience, 1);
+}
+
+/* Takes over at a page that has just come from the bitmap, and is missing. */
+void
+bitmap_queue_start(BitmapQueue *queue, const TBMIterateResult *page,
+				   bool all_needed)
+{
+	Assert(bitmap_queue_is_idle(queue));
+	queue->arrived = queue->taken;
+	queue->all_needed = all_needed;
+	queue->handed_at_us = 0;
+	patience_note_miss(&queue->patience, 1);
+	page_at(queue, queue->taken)->page = *page;
+	admit(queue);
+}
+
+/* The stream has finished with all but the last so many pages that it was given. */
+static void
+retire_arrivals(BitmapQueue *queue, int in_stream)
+{
+	/* A stream that holds more than the ring does needs no help with those. */
+	in_stream = Min(in_stream, (int) queue->mask);
+
+	while (queue->arrived + in_stream < queue->handed)
+	{
+		const QueuedPage *entry = page_at(queue, queue->arrived++);
+
+		if (!entry->missing)
+			continue;
+		if (queue->handed_at_us != 0)
+			block_reader_note_wait(queue->reader, entry->page.blockno,
+								   queue->handed_at_us);
+		queue->handed_at_us = 0;
+		block_reader_retire(queue->reader, entry->page.blockno, true);
+		queue->allowance.unused--;
+		queue->allowance.used++;
+	}
+}
+
+static bool
+may_take_early(const BitmapQueue *queue)
+{
+	return patience_remains(&queue->patience) &&
+		   (queue->all_needed || allowance_left(&queue->allowance) > 0) &&
+		   queue->taken - queue->arrived <= queue->mask &&
+		   queue->taken - queue->handed < (uint64) queue->max_waiting &&
+		   block_reader_room(queue->reader) > 0 &&
+		   (io_workers_do_reads() ||
+			block_reader_pending(queue->reader) < queue->depth);
+}
+
+/*
+ * Returns the stream's next page, or false at the end of the bitmap.  The stream
+ * has yet to wait for the last "in_stream" pages that it was given.
+ */
+bool
+bitmap_queue_next(BitmapQueue *queue, int in_stream, TBMIterateResult *page)
+{
+	retire_arrivals(queue, in_stream);
+	if (!read_policy_looks_ahead(queue->policy) ||
+		bitmap_stream_suffices(in_stream, queue->depth))
+		queue->patience = (Patience){0};
+
+	while (!queue->ended &&
+		   (queue->handed == queue->taken || may_take_early(queue)))
+	{
+		queue->ended = !bitmap_take_page(queue->scan,
+										 &page_at(queue, queue->taken)->page);
+		if (!queue->ended)
+			admit(queue);
+	}
+	block_reader_start(queue->reader);
+
+	if (queue->handed == queue->taken)
+		return false;
+	*page = page_at(queue, queue->handed++)->page;
+	queue->handed_at_us = clock_us();
+	return true;
+}
+
+/* If so, pages may go straight from the bitmap to the stream. */
+bool
+bitmap_queue_is_idle(const BitmapQueue *queue)
+{
+	return !patience_remains(&queue->patience) &&
+		   queue->handed == queue->taken &&
+		   block_reader_pending(queue->reader) == 0;
+}
+
+/*
+ * The scan has stopped short of the last so many pages that the stream was
+ * given.  It may go on much later, as a cursor does, or never.
+ */
+void
+bitmap_queue_pause(BitmapQueue *queue, int unconsumed)
+{
+	queue->handed_at_us = 0;
+	queue->all_needed = false;
+	retire_arrivals(queue, unconsumed);
+}
+
+/* Likewise, but for good. */
+void
+bitmap_queue_clear(BitmapQueue *queue, int unconsumed)
+{
+	bitmap_queue_pause(queue, unconsumed);
+	block_reader_reset(queue->reader);
+	queue->arrived = queue->handed = queue->taken;
+	queue->patience = (Patience){0};
+	queue->ended = false;
+}
+
+#endif

@@ -1,0 +1,82 @@
+/*
+ * bitmap_scan.c
+ *	  Attaches look-ahead to stock's Bitmap Heap Scan.
+ *
+ * The plan and its nodes stay stock's.  When the node is first asked for a row,
+ * we prepare its index scans (bitmap_index.c) and its read stream
+ * (bitmap_stream.c), and then get out of the way of its rows.  A partition that
+ * is never scanned thus costs next to nothing.
+ */
+#include "postgres.h"
+
+#include "storage/fd.h"
+
+#include "am/table_am.h"
+#include "query/intercept.h"
+#include "reader/read_policy.h"
+#include "scan/bitmap_index.h"
+#include "scan/bitmap_scan.h"
+#include "scan/bitmap_stream.h"
+
+typedef struct BitmapHints
+{
+	BitmapRun	  run;
+	Interceptor	  first_call;
+	BitmapStream *stream; /* NULL if the heap pages are left to stock */
+} BitmapHints;
+
+static TupleTableSlot *
+first_row(Interceptor *self)
+{
+	BitmapHints *state =
+		(BitmapHints *) ((char *) self - offsetof(BitmapHints, first_call));
+	BitmapHeapScanState *node = (BitmapHeapScanState *) self->node;
+
+	intercept_withdraw(self);
+	if (read_depth(node->ss.ss_currentRelation) > 0)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(node->ss.ps.state->es_query_cxt);
+
+		bitmap_index_attach(&state->run);
+		if (state->run.hints.limitation == NULL)
+			state->stream = bitmap_stream_attach(&state->run);
+		MemoryContextSwitchTo(caller);
+	}
+	return interceptor_call_inner(self);
+}
+
+static void
+pause_scan(NodeHints *hints)
+{
+	bitmap_stream_pause(((BitmapHints *) hints)->stream);
+}
+
+static void
+end_scan(NodeHints *hints)
+{
+	bitmap_run_stop(&((BitmapHints *) hints)->run);
+}
+
+static const HintMethods methods = {
+	.release_pins = pause_scan,
+	.end = end_scan,
+};
+
+void
+bitmap_scan_attach(PlanState *node)
+{
+	BitmapHints *state;
+
+	if (!IsA(node, BitmapHeapScanState) ||
+		objection_to_heap(((ScanState *) node)->ss_currentRelation))
+		return;
+
+	state = palloc0_object(BitmapHints);
+	hints_register(&state->run.hints, node, &methods);
+	if (io_direct_flags & IO_DIRECT_DATA)
+		state->run.hints.limitation =
+			"direct I/O leaves a bitmap's heap pages to the server";
+	state->first_call = (Interceptor){LAYER_NODE, first_row};
+	intercept(node, &state->first_call);
+}

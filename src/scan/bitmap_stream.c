@@ -1,0 +1,232 @@
+/*
+ * bitmap_stream.c
+ *	  Supplies the pages for a Bitmap Heap Scan's read stream.
+ *
+ * Core's stream falls short of the device in three ways.  Its reads queue for
+ * a few I/O workers, its distance starts from 1 at each rescan, and it stays
+ * near 1 if most pages are cached.  Advice ahead of the stream mends all three.
+ *
+ * Only the stream's callback sees every page: a filter may reject all rows, and
+ * a parallel scan's processes share one iterator.  So we give the scan a stream
+ * like its own, with our callback.  That does what core's does until a page has
+ * to come from the device, and then turns to bitmap_queue.c.
+ */
+#include "postgres.h"
+
+#include "query/demand.h"
+#include "reader/process_usage.h"
+#include "reader/shared_buffers.h"
+#include "scan/bitmap_queue.h"
+#include "scan/bitmap_stream.h"
+#include "settings.h"
+
+#if BITMAP_SCANS_USE_STREAM
+
+struct BitmapStream
+{
+	BitmapRun			*run;
+	BitmapHeapScanState *node;
+	HeapScanDesc		 scan;
+	bool				 forced;
+
+	uint64 handed;	   /* pages, on the scale of pages_consumed() */
+	int64  reads_seen; /* the backend's, when we last looked */
+
+	/* Misses between two samples; see miss_is_worth_noting(). */
+	int interval;
+	int countdown;
+
+	/* NULL until first needed. */
+	ReadPolicy	*policy;
+	int			 depth;
+	BitmapQueue *queue;
+	bool		 queued;
+};
+
+static inline uint64
+pages_consumed(const BitmapStream *stream)
+{
+	return stream->node->stats.exact_pages + stream->node->stats.lossy_pages;
+}
+
+static inline int
+pages_unconsumed(const BitmapStream *stream)
+{
+	return (int) (stream->handed - pages_consumed(stream));
+}
+
+/* The stream asks for more just after a wait, and before that page is consumed. */
+static inline int
+pages_in_stream(const BitmapStream *stream)
+{
+	return Max(pages_unconsumed(stream) - 1, 0);
+}
+
+/* Queued pages point into the bitmap, which is about to be freed. */
+static void
+forget_pages(void *argument)
+{
+	BitmapStream *stream = argument;
+
+	if (stream->queued)
+		bitmap_queue_clear(stream->queue, pages_unconsumed(stream));
+	stream->handed = pages_consumed(stream);
+	stream->queued = false;
+}
+
+/*
+ * The policy judges by this process's input counter and sleeps.  With I/O
+ * workers, the first never moves, and there is a sleep even for a page in the
+ * kernel's cache.  So we sample: advice moves the counter if it starts a read.
+ */
+static bool
+miss_is_worth_noting(BitmapStream *stream, BlockNumber block)
+{
+	int64 input;
+
+	if (!io_workers_do_reads())
+		return true;
+	if (--stream->countdown > 0)
+		return false;
+
+	input = process_usage_now().input;
+	PrefetchBuffer(stream->scan->rs_base.rs_rd, MAIN_FORKNUM, block);
+	if (process_usage_now().input != input)
+	{
+		stream->interval = 0;
+		return true;
+	}
+	stream->interval = Min(2 * stream->interval + 1, CHECK_INTERVAL);
+	stream->countdown = stream->interval;
+	return false;
+}
+
+/* Something has been read lately.  Should look-ahead begin at this page? */
+static bool
+should_queue(BitmapStream *stream, BlockNumber block)
+{
+	Relation heap = stream->scan->rs_base.rs_rd;
+
+	if (stream->forced)
+		return true;
+	if (bitmap_stream_suffices(pages_in_stream(stream), stream->depth))
+		return false;
+	if (read_policy_looks_ahead(stream->policy))
+		return true;
+	if (block < stream->scan->rs_nblocks &&
+		shared_buffers_find(heap, block) == InvalidBuffer &&
+		miss_is_worth_noting(stream, block))
+		read_policy_note_miss(stream->policy);
+	return read_policy_looks_ahead(stream->policy);
+}
+
+static pg_noinline void
+consider_queue(BitmapStream *stream, const TBMIterateResult *page)
+{
+	PlanState	 *node = &stream->node->ss.ps;
+	Relation	  heap = stream->scan->rs_base.rs_rd;
+	MemoryContext caller = MemoryContextSwitchTo(node->state->es_query_cxt);
+
+	stream->reads_seen = pgBufferUsage.shared_blks_read;
+	if (stream->policy == NULL)
+		stream->policy = read_policy_create(heap);
+
+	if (should_queue(stream, page->blockno))
+	{
+		if (stream->queue == NULL)
+			stream->queue =
+				bitmap_queue_create(stream->scan, stream->policy,
+									&stream->run->hints.counters.heap);
+		bitmap_queue_start(stream->queue, page,
+						   demand_on_node(node).rows == ALL_ROWS);
+		stream->queued = true;
+		bitmap_run_note_lookahead(stream->run);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * This runs in the stream's batch mode, so it must not wait for a buffer or a
+ * heavyweight lock.  Looking blocks up and advising the kernel do neither.
+ */
+static BlockNumber
+next_block(ReadStream *read_stream, void *argument, void *per_buffer_data)
+{
+	BitmapStream	 *stream = argument;
+	TBMIterateResult *page = per_buffer_data;
+
+	bitmap_run_note_work(stream->run);
+	if (stream->queued && bitmap_queue_is_idle(stream->queue))
+		stream->queued = false;
+	if (likely(!stream->queued))
+	{
+		if (!bitmap_take_page(stream->scan, page))
+			return InvalidBlockNumber;
+		if (unlikely(stream->reads_seen != pgBufferUsage.shared_blks_read ||
+					 stream->forced))
+			consider_queue(stream, page);
+	}
+	if (stream->queued)
+	{
+		hints_note_activity(&stream->run->hints);
+		if (!bitmap_queue_next(stream->queue, pages_in_stream(stream), page))
+			return InvalidBlockNumber;
+	}
+	stream->handed++;
+	return page->blockno;
+}
+
+/* The node begins a scan of its own only if it finds none. */
+BitmapStream *
+bitmap_stream_attach(BitmapRun *run)
+{
+	BitmapHeapScanState *node = castNode(BitmapHeapScanState, run->hints.node);
+	BitmapStream		*stream = palloc_object(BitmapStream);
+
+	Assert(node->ss.ss_currentScanDesc == NULL);
+	node->ss.ss_currentScanDesc = begin_bitmap_heap_scan(&node->ss);
+	*stream = (BitmapStream){
+		.run = run,
+		.node = node,
+		.scan = (HeapScanDesc) node->ss.ss_currentScanDesc,
+		.forced = prefetch_scan_force_lookahead,
+		.reads_seen = pgBufferUsage.shared_blks_read,
+		.depth = read_depth(node->ss.ss_currentRelation),
+	};
+
+	run->on_stop = forget_pages;
+	run->argument = stream;
+
+	read_stream_end(stream->scan->rs_read_stream);
+	stream->scan->rs_read_stream =
+		read_stream_begin_relation(READ_STREAM_USE_BATCHING,
+								   stream->scan->rs_strategy,
+								   node->ss.ss_currentRelation, MAIN_FORKNUM,
+								   next_block, stream,
+								   sizeof(TBMIterateResult));
+	instrument_heap_stream(stream->scan);
+	return stream;
+}
+
+void
+bitmap_stream_pause(BitmapStream *stream)
+{
+	if (stream->queued)
+		bitmap_queue_pause(stream->queue, pages_unconsumed(stream));
+}
+
+#else
+
+/* The node prefetches by itself, as far as effective_io_concurrency allows. */
+BitmapStream *
+bitmap_stream_attach(BitmapRun *run)
+{
+	return NULL;
+}
+
+void
+bitmap_stream_pause(BitmapStream *stream)
+{
+}
+
+#endif

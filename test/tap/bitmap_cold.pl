@@ -1,0 +1,158 @@
+# Bitmap scans of tables that are really cold: what is requested and wasted,
+# what an idle cursor pins, and what a corrupt page does.
+use strict;
+use warnings FATAL => 'all';
+
+use PrefetchScan::Test;
+use Test::More;
+
+my $node = start_node('main', 'enable_bitmapscan = on', 'enable_indexscan = off',
+	'enable_indexonlyscan = off', 'enable_hashjoin = off', 'enable_mergejoin = off',
+	'enable_memoize = off', 'shared_buffers = 64MB');
+my $session = PrefetchScan::Session->new($node);
+my $has_stream = $session->query('SHOW server_version_num') >= 180000;
+my $has_workers = $has_stream && $session->query('SHOW io_method') eq 'worker';
+
+# One row to a page, so that each of the 20 groups is 200 scattered pages.
+# Inner sides use GIN, whose keys a join does not look up by itself.
+$session->query(q{
+	CREATE TABLE t (id int, grp int, label text) WITH (fillfactor = 10);
+	CREATE INDEX ON t (grp);
+	CREATE INDEX ON t (label);
+	INSERT INTO t SELECT id, abs(hashint4(id)) % 20, repeat(md5(id::text), 15) FROM generate_series(0, 3999) id;
+	CREATE INDEX ON t USING gin ((ARRAY[grp]));
+	ANALYZE t;
+	CHECKPOINT});
+my @relations = qw(t t_grp_idx t_label_idx);
+
+sub cold_plan
+{
+	my ($mode, $query) = @_;
+
+	set_mode($session, $mode);
+	evict($session, @relations);
+	return explain_analyze($session, $query);
+}
+
+sub heap_scan
+{
+	return (grep { $_->{'Node Type'} eq 'Bitmap Heap Scan' } plan_nodes(@_))[0];
+}
+
+# The table stays cached, so that all requests are for the index.
+my $labels = $session->query('SELECT array_agg(label) FROM t WHERE id % 40 = 0');
+for my $condition ("label < '8'", "label = ANY ('$labels')")
+{
+	set_mode($session, 'default');
+	$session->query("SELECT test.warm('{t}')");
+	evict($session, 't_label_idx');
+	cmp_ok(
+		blocks_requested_during($session, sub { $session->query("SELECT sum(id) FROM t WHERE $condition") }),
+		'>', 20, 'leaves are requested for ' . substr($condition, 0, 11));
+	is($session->query("SELECT test.pinned('{t_label_idx}')"), 0, 'and none stays pinned');
+}
+
+if ($has_stream)
+{
+	my %whole_scans = (
+		'plain' => 'SELECT id FROM t WHERE grp = 1',
+		'every row rejected' => 'SELECT id FROM t WHERE grp = 1 AND id + 0 < 0',
+		'inner side' => 'SELECT sum(id) FROM generate_series(1, 2) g JOIN t ON ARRAY[grp] @> ARRAY[g]');
+
+	# Without I/O workers, the stream needs help only until it has got going.
+	for my $name (sort keys %whole_scans)
+	{
+		my $stock = heap_scan(cold_plan('stock', $whole_scans{$name}));
+		my $ours = heap_scan(cold_plan('default', $whole_scans{$name}));
+
+		cmp_ok($ours->{'Blocks Requested'}, '>', $has_workers ? 100 : 0, "$name: pages are requested");
+		is($ours->{'Blocks Unused'}, 0, "$name: all are used");
+		is($ours->{$_}, $stock->{$_}, "$name: stock's $_")
+		  for 'Shared Read Blocks', 'Exact Heap Blocks', 'Actual Rows';
+	}
+
+	# Stock's stream hardly looks ahead when nine pages in ten are cached.
+	$session->query("SELECT test.warm('{t}'), test.evict('{t}', true, 1, 10)");
+	cmp_ok(counter(explain_analyze($session, 'SELECT id FROM t WHERE grp < 10'), 'Blocks Requested'),
+		'>', $has_workers ? 100 : 0, 'mostly cached: pages are requested');
+	ok(!looked_ahead(explain_analyze($session, 'SELECT id FROM t WHERE grp < 10')),
+		'cached: none is');
+	if ($has_workers)
+	{
+		$session->query("SELECT test.evict('{t}'); SELECT test.warm('{t}'); SELECT test.evict('{t}')");
+		ok(!looked_ahead(explain_analyze($session, 'SELECT id FROM t WHERE grp < 10')),
+			"in the kernel's cache: none is");
+	}
+
+	my %short_scans = (
+		(map { ("LIMIT $_" => "SELECT id FROM t WHERE grp < 3 LIMIT $_") } 1, 7, 150),
+		'filtered LIMIT' => 'SELECT id FROM t WHERE grp < 3 AND id % 3 = 0 LIMIT 5',
+		'EXISTS' => 'SELECT g FROM generate_series(0, 19) g WHERE EXISTS (SELECT FROM t WHERE ARRAY[grp] @> ARRAY[g] OFFSET 0)');
+	for my $name (sort keys %short_scans)
+	{
+		my $stock = heap_scan(cold_plan('stock', $short_scans{$name}));
+
+		for my $mode ('default', 'forced')
+		{
+			my $ours = heap_scan(cold_plan($mode, $short_scans{$name}));
+
+			is($ours->{'Shared Read Blocks'}, $stock->{'Shared Read Blocks'}, "$name, $mode: stock's reads");
+			cmp_ok($ours->{'Blocks Requested'} // 0, '<=',
+				$stock->{'Shared Read Blocks'} + $stock->{'Exact Heap Blocks'} + 4,
+				"$name, $mode: requests beyond them");
+		}
+	}
+
+	$session->query(q{SET max_parallel_workers_per_gather = 2; SET parallel_setup_cost = 0;
+		SET min_parallel_table_scan_size = 0; SET cpu_tuple_cost = 1; SET parallel_leader_participation = off});
+	my $parallel = heap_scan(cold_plan('default', 'SELECT sum(id) FROM t WHERE grp < 2'));
+	ok($parallel->{'Parallel Aware'}, 'a parallel scan');
+	cmp_ok($parallel->{'Blocks Requested'}, '>', $has_workers ? 200 : 0, 'its workers request pages');
+	$session->query('SET max_parallel_workers_per_gather = 0');
+}
+
+# Reads that are under way hold pins of their own, so the table is cached here.
+sub pins_of_idle_cursor
+{
+	set_mode($session, @_);
+	$session->query("SELECT test.warm('{t, t_label_idx}')");
+	$session->query("BEGIN; DECLARE c CURSOR FOR SELECT id FROM t WHERE label < '8'; MOVE 50 IN c");
+	my $pins = $session->query("SELECT test.pinned('{t, t_label_idx}')");
+	$session->query('COMMIT');
+	return $pins;
+}
+is(pins_of_idle_cursor('forced'), pins_of_idle_cursor('stock'), "an idle cursor holds stock's pins");
+
+# Damage the 60th page of a group.  Stock's stream reads 16 or so pages ahead.
+my ($block, $path, $block_size) = split /\|/, $session->query(q{
+	SELECT (ctid::text::point)[0], current_setting('data_directory') || '/' || pg_relation_filepath('t'),
+		current_setting('block_size')
+	FROM t WHERE grp = 1 ORDER BY ctid OFFSET 59 LIMIT 1});
+evict($session, 't');
+open my $file, '+<:raw', $path or die "open $path: $!";
+sysseek $file, $block * $block_size, 0 or die "seek: $!";
+syswrite $file, "\xff" x 24 or die "write: $!";
+close $file;
+
+sub outcome
+{
+	my ($mode, $limit) = @_;
+
+	set_mode($session, $mode);
+	evict($session, @relations);
+	return join "\n",
+	  map { s/^(LOCATION|CONTEXT):.*\n?//mgr } $session->attempt("SELECT id FROM t WHERE grp = 1 LIMIT $limit");
+}
+
+for my $limit (30, 40, 50, 59, 60, 100)
+{
+	my $stock = outcome('stock', $limit);
+
+	unlike($stock, qr/invalid page/, 'stock can stop short of a corrupt page') if $limit == 30;
+	like($stock, qr/invalid page/, 'stock fails at a corrupt page') if $limit == 60;
+	is(outcome($_, $limit), $stock, "LIMIT $limit, $_: stock's rows and messages") for qw(default forced);
+}
+
+$session->quit;
+log_is_clean($node);
+done_testing();
