@@ -176,7 +176,7 @@ def _run_suite(server: Server, place: str, suite: str, cases: list[Case], args: 
     """Return whether every case got its plan and stock's rows."""
     tables.expose_statistics(server)  # without the library this fails once, not in every case
     title = f"prefetch_scan: {suite} on {PLACES[place]}"
-    stem = args.results / f"{suite}-{place}-pg{server.major_version()}"
+    stem = args.results / f"{suite}-{place}-pg{server.major_version}"
     setup = _describe_setup(server, suite, args)
     if not args.quiet:
         print(title, *setup, sep="\n  ", flush=True)

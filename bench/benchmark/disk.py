@@ -40,7 +40,9 @@ def random_reads_per_second(server: Server, depth: int) -> float:
     with server.connect() as session:
         table = session.value(LARGEST_TABLE)
         file = files_of(session, [table])[table][0]
-    job = "--name=limit --readonly --rw=randread --bs=8k --direct=1 --ioengine=libaio"
+    job = (
+        "--name=limit --readonly --rw=randread --bs=8k --direct=1 --invalidate=0 --ioengine=libaio"
+    )
     timing = "--time_based --runtime=1 --output-format=json"
     command = ["fio", *job.split(), *timing.split(), f"--iodepth={depth}", f"--filename={file}"]
     return float(json.loads(output_of(command))["jobs"][0]["read"]["iops"])

@@ -73,7 +73,7 @@ def _with_targets(server: Server, case: Case) -> Result:
     """Targets for reads from a device are set for the 1 ms disk; elsewhere, only never slower."""
     if case.cache.reaches_device and not server.has_slow_disk:
         return Result(case, NEVER_SLOWER)
-    if server.major_version() < 18:
+    if server.major_version < 18:
         return Result(case, case.target_on_17)
     return Result(case, case.target, case.target_device_share)
 
@@ -270,18 +270,20 @@ class _Measurement:
         case = self._case
         with self._placement(), self._case_session() as session:
             client = self._timed_client(session)
-            if case.cache is Cache.SHARED:
+            # A new backend has yet to map the shared buffers, and to plan a write's foreign keys.
+            if case.cache is Cache.SHARED or (case.query.write and case.cache.is_cold):
                 client.switch(False)
-                client.run()  # a new backend has yet to map the shared buffers
+                client.run()
             rounds.play(client, self._caches, seconds, self._result.rounds)
 
     def _confirm(self) -> None:
         """Add rounds to a poor result, in new backends, for as long as it might be noise."""
         result = self._result
+        seconds = max(self._seconds, self._case.seconds)  # a low effort only screens the cases
         for factor in CONFIRMATION_FACTORS:
             if not result.is_too_slow:
                 return
-            self._time(self._seconds * factor)
+            self._time(seconds * factor)
             is_dear = max(result.rounds.stock) > DEAR_RUN_SECONDS
             low, high = result.rounds.interval
             if is_dear or not low < result.required_speed_up < high:

@@ -94,7 +94,13 @@ def parse() -> argparse.Namespace:
     )
 
     add = parser.add_argument_group("how to run").add_argument
-    add("--effort", type=_positive, default=1.0, metavar="FACTOR", help="on each case's time")
+    add(
+        "--effort",
+        type=_positive,
+        default=1.0,
+        metavar="FACTOR",
+        help="on each case's time; below 1, a miss still gets the full time to be confirmed",
+    )
     add("--no-confirm", action="store_true", help="add no rounds to a result that misses")
     add(
         "--cap",

@@ -10,14 +10,21 @@ from .commands import output_of
 # The kernel cuts a longer request for read-ahead down to the device's limit.
 ADVICE_BYTES = 128 * 1024
 
+# Going over a large file that is cached already takes longer than a short case.
+_filled: set[Path] = set()
+
 
 def drop(path: Path) -> None:
+    _filled.discard(path)
     with path.open("rb") as file:
         os.fsync(file.fileno())  # dirty pages would stay
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def fill(path: Path) -> None:
+    if path in _filled:
+        return
+    _filled.add(path)
     with path.open("rb") as file, open(os.devnull, "wb") as nowhere:
         for start, end in _extents(file.fileno()):
             for offset in range(start, end, ADVICE_BYTES):

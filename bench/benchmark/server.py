@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import psycopg
@@ -40,6 +41,7 @@ class Server:
         with self.connect() as session:
             return str(session.value("SELECT current_setting(%s, true)", setting))
 
+    @cached_property
     def major_version(self) -> int:
         return int(self.show("server_version_num")) // 10000
 
