@@ -33,7 +33,8 @@ class Undo:
     def outcome(self, writer: Session) -> list[str]:
         """A digest of each table, as the writer's open transaction sees it."""
         self._fill_page_cache()
-        values = f"jsonb_hash(to_jsonb(t) - '{self._write.random_column}')"
+        ignored = self._write.random_column
+        values = f"jsonb_hash(to_jsonb(t) - '{ignored}')" if ignored else "hashtext(t::text)"
         return [writer.value(DIGEST.format(values=values, table=t)) for t in self._write.tables]
 
     def tidy(self) -> None:

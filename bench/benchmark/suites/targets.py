@@ -116,7 +116,7 @@ def _joins_and_leaves() -> Iterator[Case]:
         ("three-table chain", queries.chain(2000), 12),
         ("IN list", queries.in_list(2000), 12),
         ("LIMIT 100 with two lookups", queries.latest_with_lookups(100), 5),
-        ("filtered LIMIT 100 join", queries.filtered_join(100), Case.target),
+        ("filtered LIMIT 100 join", queries.filtered_join(100), 6.5),
         ("correlated subquery", queries.correlated_subquery(500), Case.target),
         ("join under LIMIT 1", queries.join("inner", 2000, limit=1), Case.target),
     ):
