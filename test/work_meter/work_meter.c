@@ -65,6 +65,7 @@ typedef struct Meter
 	uint64		events;
 	int			runs;
 	int			nodes; /* in the plans of all runs that began a query */
+	int earlier_nodes; /* without the latest run, which reads the meter */
 } Meter;
 
 static Meter				 meter;
@@ -109,11 +110,22 @@ send_row_and_sample(TupleTableSlot *slot, DestReceiver *receiver)
 	return send_row(slot, receiver);
 }
 
+/* Many nodes can refer to one subplan. */
+static bool
+visit_once(PlanState *node, List **visited)
+{
+	if (list_member_ptr(*visited, node))
+		return false;
+	*visited = lappend(*visited, node);
+	return true;
+}
+
 /* Below a Gather, chance decides how many rows the leader's Sort gets. */
 static bool
-note_sorts(PlanState *node, void *unused)
+note_sorts(PlanState *node, List **visited)
 {
-	if (IsA(node, GatherState) || IsA(node, GatherMergeState))
+	if (IsA(node, GatherState) || IsA(node, GatherMergeState) ||
+		!visit_once(node, visited))
 		return false;
 	if (IsA(node, SortState) && ((SortState *) node)->sort_Done)
 	{
@@ -124,14 +136,16 @@ note_sorts(PlanState *node, void *unused)
 						 node->plan->plan_node_id,
 						 tuplesort_method_name(stats.sortMethod));
 	}
-	return planstate_tree_walker(node, note_sorts, NULL);
+	return planstate_tree_walker(node, note_sorts, visited);
 }
 
 static bool
-count_nodes(PlanState *node, void *unused)
+count_nodes(PlanState *node, List **visited)
 {
+	if (!visit_once(node, visited))
+		return false;
 	meter.nodes++;
-	return planstate_tree_walker(node, count_nodes, NULL);
+	return planstate_tree_walker(node, count_nodes, visited);
 }
 
 static void
@@ -139,8 +153,10 @@ run_executor(RUN_PARAMETERS)
 {
 	bool outermost = meter.running && nesting == 0;
 
+	if (outermost)
+		meter.earlier_nodes = meter.nodes;
 	if (outermost && !query->already_executed)
-		count_nodes(query->planstate, NULL);
+		count_nodes(query->planstate, &(List *){NIL});
 	if (outermost && query->dest->mydest == DestRemote)
 	{
 		send_row = query->dest->receiveSlot;
@@ -159,10 +175,10 @@ run_executor(RUN_PARAMETERS)
 	}
 	PG_END_TRY();
 
-	if (outermost)
+	if (outermost && meter.running)
 	{
 		meter.runs++;
-		note_sorts(query->planstate, NULL);
+		note_sorts(query->planstate, &(List *){NIL});
 		sample_memory();
 	}
 	else if (meter.running)
@@ -210,7 +226,7 @@ read_meter(PG_FUNCTION_ARGS)
 	values[0] = Int64GetDatum(meter.buffers.shared_blks_read);
 	values[1] = Int64GetDatum(meter.buffers.shared_blks_hit);
 	values[2] = Int64GetDatum(meter.peak_memory / 1024);
-	values[3] = Int32GetDatum(meter.nodes);
+	values[3] = Int32GetDatum(meter.earlier_nodes);
 	values[4] = CStringGetTextDatum(sorts.data);
 	get_call_result_type(fcinfo, NULL, &row_type);
 	PG_RETURN_DATUM(
