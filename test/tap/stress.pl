@@ -1,6 +1,7 @@
 # Scan while other backends write and vacuum, in a small buffer pool, and
 # interrupt the scans in every way.  Each scan is compared with a sequential
-# scan in the same snapshot.
+# scan in the same snapshot.  Then kill a backend in the middle of a write, and
+# check what recovery leaves.
 #
 #   PREFETCH_SCAN_SECONDS   how long to run (default 20)
 #   PREFETCH_SCAN_SEED      fixes the statements, though not their timing
@@ -8,16 +9,20 @@ use strict;
 use warnings FATAL => 'all';
 
 use PrefetchScan::Generate::Random;
+use PrefetchScan::Ledger;
 use PrefetchScan::Test;
 use PrefetchScan::Workload;
 use Test::More;
+use Time::HiRes qw(time);
 
 my $seconds = $ENV{PREFETCH_SCAN_SECONDS} // 20;
 srand($ENV{PREFETCH_SCAN_SEED} // 1);
 
 my @tables = qw(logged unlogged);
-my $node = start_node('main', 'shared_buffers = 16MB', 'deadlock_timeout = 50ms');
+my $node = start_node('main', 'shared_buffers = 16MB', 'deadlock_timeout = 50ms',
+	'restart_after_crash = on');
 create_workload_tables($node, @tables);
+create_ledger($node);
 my $session = PrefetchScan::Session->new($node);
 
 # Break off scans in subtransactions, while a cursor of the transaction is
@@ -53,17 +58,18 @@ sub signal_a_scanner
 	return;
 }
 
-my @writers =
-  map { { name => "writer$_", node => $node, step => sub { writer_step(pick(@tables)) } } } 1, 2;
-my $vacuum = { name => 'vacuum', node => $node, step => sub { vacuum_step(pick(@tables)) } };
-my @scanners = (
-	(map { { name => "scanner$_", node => $node, step => sub { scanner_step(@tables) } } } 1 .. 3),
-	{ name => 'scanner4', node => $node, step => \&interrupted_step });
+sub clients
+{
+	my ($name, @steps) = @_;
+	return map { { name => "$name$_", node => $node, step => $steps[$_] } } 0 .. $#steps;
+}
 
-my $looked_ahead = lookahead_scans_during($session,
-	sub { run_clients($seconds, [ @writers, $vacuum, @scanners ], \&signal_a_scanner) });
-my $verified = count_in_output(\@scanners, qr/^verified$/m);
-diag "$verified scans verified; $looked_ahead scans looked ahead";
+my @writers = clients('writer', (sub { writer_step(pick(@tables)) }) x 2, (\&ledger_writer_step) x 2);
+my ($vacuum) = clients('vacuum', sub { vacuum_step(pick(@tables, @tables, 'entries')) });
+my @scanners =
+  clients('scanner', (sub { scanner_step(@tables) }) x 2, \&ledger_reader_step, \&interrupted_step);
+my @clients = (@writers, $vacuum, @scanners);
+my @committed;
 
 # A signal can hit any statement: BEGIN, SAVEPOINT, or the one that evicts.
 my $interruption = join '|', 'canceling statement', 'division by zero',
@@ -71,28 +77,86 @@ my $interruption = join '|', 'canceling statement', 'division by zero',
   'savepoint "s" does not exist', 'transaction in progress',
   'can only be used in transaction blocks', 'cursor "\w+" does not exist',
   'program "dd .* failed';
-only_expected_errors(\@scanners, $interruption, 'scans agree with sequential scans');
-only_expected_errors([ @writers, $vacuum ], 'deadlock detected', 'writers and VACUUM succeed');
+
+# Writers get in each other's way.
+my $conflict = join '|', 'deadlock detected', 'current transaction is aborted',
+  'unique constraint "entries_pkey"', 'violates foreign key';
+
+# Run all clients, and test what they met.
+sub run_phase
+{
+	my ($name, $duration, $meanwhile, $also_expected) = @_;
+
+	run_clients($duration, \@clients, $meanwhile);
+	push @committed, map { $_->{output} =~ /^committed (\d+)$/mg } @writers;
+	only_expected_errors(\@scanners, join('|', $interruption, $also_expected // ()),
+		"$name: scans agree with sequential scans");
+	only_expected_errors([ @writers, $vacuum ], join('|', $conflict, $also_expected // ()),
+		"$name: writers and VACUUM succeed");
+	return;
+}
+
+sub check_data
+{
+	my ($name) = @_;
+
+	set_mode($session, 'stock');
+	is($session->query('SELECT test.damage() LIMIT 10'), '', "$name: amcheck finds no damage");
+	is($session->query("SELECT batch FROM receipts GROUP BY batch HAVING count(*) <> $batch_size"),
+		'', "$name: every batch is whole");
+	is($session->query("SELECT unnest('{@{[ join ',', @committed ]}}'::int[]) EXCEPT SELECT batch FROM receipts"),
+		'', "$name: every committed batch is there");
+	return;
+}
+
+my $looked_ahead = lookahead_scans_during($session, sub { run_phase('at work', 0.7 * $seconds, \&signal_a_scanner) });
+my $verified = count_in_output(\@scanners, qr/^verified$/m);
+diag "$verified scans verified; $looked_ahead looked ahead; " . @committed . ' batches committed';
 
 cmp_ok($verified, '>', 20, 'scans were verified');
 cmp_ok($looked_ahead, '>', $verified / 4, 'scans looked ahead');
+ok(scalar @committed, 'batches were committed');
 ok(count_in_output(\@scanners, $_), "scans met \"$_\"")
   for 'user request', 'statement timeout', 'division by zero', 'administrator command';
 ok(count_in_output([$vacuum], qr/[1-9]\d* newly deleted/), 'index pages were deleted');
 
 # Killed backends may still be on their way out, and checkpoints pin as well.
 ok( $node->poll_query_until('postgres',
-		"SELECT test.pinned('{logged,unlogged}' || test.indexes('{logged,unlogged}')) = 0"),
+		'SELECT count(*) = 0 FROM test.pg_buffercache WHERE pinning_backends > 0 AND relfilenode >= 16384'),
 	'no buffer stays pinned');
-is($session->query('SELECT test.check_btrees()'), 8, 'amcheck finds every row in every B-tree');
+check_data('at work');
 
 set_mode($session, 'forced');
 evict($session, 'logged_tag_idx');
 cmp_ok(
 	counter(explain_analyze($session, 'SELECT tag FROM logged ORDER BY tag'), 'Index Blocks Requested'),
 	'>', 0, 'scans of these indexes ask for leaves');
+$session->quit;
+
+# The victim's write has no end, and all the others are at work when it dies.
+my $log_start = -s $node->logfile;
+my $victim = PrefetchScan::Session->new($node);
+my ($kill_time, $killed) = (time + 0.05 * $seconds);
+
+set_mode($victim, 'forced');
+$victim->start('INSERT INTO receipts (batch) SELECT -generate_series(1, 1000000000)');
+until ($killed)
+{
+	run_phase(
+		'in a crash', 0.1 * $seconds,
+		sub { $killed ||= kill('KILL', $victim->pid) || die 'the victim is gone' if time > $kill_time },
+		'crash of another server process|the database system is');
+}
+$node->wait_for_log(qr/redo done.*ready to accept connections/s, $log_start);
+$victim->abandon;
+$session = PrefetchScan::Session->new($node);
+check_data('after recovery');
+
+ok(blocks_requested_during($session, sub { run_phase('after recovery', 0.2 * $seconds) }),
+	'look-ahead goes on after recovery');
+check_data('at the end');
 
 $session->quit;
 $node->stop;
-log_is_clean($node);
+log_is_clean($node, qr/\(PID @{[ $victim->pid ]}\) was terminated by signal 9/);
 done_testing();

@@ -58,6 +58,14 @@ sub start
 	return;
 }
 
+# End a session whose backend has died.
+sub abandon
+{
+	my ($self) = @_;
+	$self->{psql}{run}->finish;
+	return;
+}
+
 sub quit
 {
 	my ($self) = @_;

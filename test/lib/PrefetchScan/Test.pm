@@ -177,13 +177,14 @@ sub lookahead_scans_during
 }
 
 # A test that the server logged no crash and no leaked pin or other resource.
+# Lines that match $intended are let pass.
 sub log_is_clean
 {
-	my ($node) = @_;
+	my ($node, $intended) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	my @complaints =
 	  grep { /TRAP:|PANIC:|LOG:.*terminated by signal|WARNING:.*(leak|not closed|AIO)/ }
-	  split /\n/, slurp_file($node->logfile);
+	  grep { !$intended || !/$intended/ } split /\n/, slurp_file($node->logfile);
 	return is(join("\n", splice @complaints, 0, 10),
 		'', $node->name . ' logged no crash and no leak');
 }

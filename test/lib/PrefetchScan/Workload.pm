@@ -112,6 +112,8 @@ sub scanner_step
 	my @parallel = map { "SET LOCAL $_" } 'max_parallel_workers_per_gather = 1',
 	  'parallel_setup_cost = 0', 'parallel_tuple_cost = 0',
 	  'min_parallel_index_scan_size = 0', 'min_parallel_table_scan_size = 0';
+	my @bitmaps = map { "SET LOCAL $_" } 'enable_bitmapscan = on', 'enable_indexscan = off',
+	  'work_mem = ' . pick(64, 4096);
 
 	return mode_sql(pick(qw(forced default))),
 	  'SET enable_hashjoin = off; SET enable_mergejoin = off',
@@ -120,7 +122,7 @@ sub scanner_step
 	  ? "SELECT test.evict('$table'::regclass || test.indexes('{$table}'), "
 	  . pick('true', 'false', 'false') . ')'
 	  : (),
-	  'BEGIN', chance(0.05) ? @parallel : (),
+	  'BEGIN', chance(0.05) ? @parallel : (), chance(0.15) ? @bitmaps : (),
 	  weighted(
 		3 => "SELECT test.verify($query)",
 		1 => "SELECT test.verify_cursor($query, " . pick('true', 'false') . ')'),

@@ -37,7 +37,7 @@ CREATE FUNCTION test.heap_rows_of(query text) RETURNS text[]
 LANGUAGE sql STABLE
 SET enable_seqscan = on SET enable_indexscan = off SET enable_indexonlyscan = off
 SET enable_hashjoin = on SET enable_sort = on SET enable_nestloop = off
-SET max_parallel_workers_per_gather = 0
+SET enable_bitmapscan = off SET max_parallel_workers_per_gather = 0
 AS 'SELECT test.rows_of(query)';
 
 CREATE FUNCTION test.verify(query text) RETURNS text
