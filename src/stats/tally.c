@@ -12,7 +12,10 @@
  */
 #include "postgres.h"
 
+#include <limits.h>
+
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/parallel.h"
 #include "access/table.h"
 #include "catalog/pg_class.h"
