@@ -182,16 +182,13 @@ class _Measurement:
         if case.has_device_limit:
             self._caches.evict_from_shared_buffers()
         # On the pages that our run left cached, which saves time.
-        stock, stock_outcome = client.run_for_outcome(count_blocks)
+        _, stock_outcome = client.run_for_outcome(count_blocks)
         if stock_outcome != our_outcome:
             raise CaseFailure("rows differ")
         if case.timed_sql != case.query.sql:
             self._compare_summed_rows(session)
         if case.target_if_index_bound and self._seconds:
             self._profile_stock(case.target_if_index_bound, ours)
-        is_long_load = case.query.write and stock > rounds.LONG_ROUND_SECONDS
-        if is_long_load and case.cache is Cache.WARM and self._seconds:
-            result.rounds.add(stock, ours)  # both began alike, and repeating them is dear
 
     def _warm_up(self, client: SessionClient, observer: plans.Observer) -> None:
         """Bring into shared buffers whatever should be there: the index, or everything."""

@@ -23,6 +23,7 @@ NO_LOSS = 0.98
 BATCH = 1000
 SERIES = 100
 IMPORTED_ROWS = 10_000_000
+IMPORT_SECONDS = 13.0  # two rounds, so that each side goes first once
 PGBENCH_SECONDS = 4.0
 
 EVENTS = Write(("events",))
@@ -102,7 +103,7 @@ def _no_gain() -> Iterator[Case]:
         ("imports",), "COPY imports FROM STDIN", _imported_rows, undo=("TRUNCATE imports",)
     )
     query = statement("INSERT INTO imports VALUES (1)", write=load)
-    yield cached("COPY of ten million rows", query, Cache.WARM)
+    yield replace(cached("COPY of ten million rows", query, Cache.WARM), seconds=IMPORT_SECONDS)
     yield _pgbench()
 
 
