@@ -56,7 +56,7 @@ tally_init(void)
 {
 	DefineCustomIntVariable(
 		HANDLE_SETTING, "Tells parallel workers where to count their reads.",
-		NULL, &tally_handle, 0, INT_MIN, INT_MAX, PGC_SUSET,
+		NULL, &tally_handle, 0, PG_INT32_MIN, PG_INT32_MAX, PGC_SUSET,
 		GUC_NO_SHOW_ALL | GUC_NO_RESET | GUC_NO_RESET_ALL | GUC_NOT_IN_SAMPLE |
 			GUC_DISALLOW_IN_FILE,
 		check_handle, NULL, NULL);

@@ -30,6 +30,11 @@ SELECT results_eq(
 	$$VALUES ('off', 500::bigint, 0, true, true), ('on', 500, 1, true, true)$$,
 	'one row for the stock plan, one for ours');
 
+SET enable_hashjoin = off;
+SET enable_mergejoin = off;
+SELECT is(array_agg(prefetch_nodes), '{0,2}', 'a stock join that looks ahead counts as well')
+FROM prefetch_scan_compare('SELECT id FROM generate_series(1, 9) g LEFT JOIN items ON k = g');
+
 SELECT prefetch_scan_stats_reset() AS reset_at \gset
 DO $$BEGIN PERFORM prefetch_scan_compare('SELECT id FROM items WHERE k < 500', rounds => 4); END$$;
 SELECT is(scans, 4::bigint, 'each round runs our plan once') FROM prefetch_scan_stats;
