@@ -75,8 +75,12 @@ SELECT is_empty(
 	format('%s, text, %s: stock''s lines', name, options))
 FROM cases, unnest('{COSTS, VERBOSE, "ANALYZE, TIMING OFF, SUMMARY OFF"}'::text[]) options;
 
+-- From 19 on, the scans above have marked its pages all-visible.
+BEGIN;
+UPDATE "Odd Shapes" SET id = id;
 SELECT alike(describe_nodes(analyzed(query)), 'Prefetch%Scan looked ahead%', name || ': look-ahead ran')
 FROM cases WHERE name <> 'never executed';
+COMMIT;
 SELECT cmp_ok(counter(analyzed(query), 'Rows Removed by Index Recheck'), '>', 0::bigint, 'rechecks removed rows')
 FROM cases WHERE name = 'rechecks';
 
