@@ -63,29 +63,38 @@ typedef struct Meter
 	int64		memory_at_start;
 	int64		peak_memory;
 	uint64		events;
-	int			runs;
+	int			sorts; /* Sort nodes met, at the ends of all runs */
 	int			nodes; /* in the plans of all runs that began a query */
 	int earlier_nodes; /* without the latest run, which reads the meter */
 } Meter;
 
 static Meter				 meter;
-static StringInfoData		 sorts; /* "run.node=method," for each that ran */
+static StringInfoData		 sorts; /* "number=method," for each that ran */
 static int					 nesting;
 static BufferTag			*remembered_tags;
 static ExecutorRun_hook_type previous_run_hook;
 static bool (*send_row)(TupleTableSlot *, DestReceiver *);
 
-/* The catalog caches are left out: whichever run comes first fills them. */
+/*
+ * Free space is left out, because a context doubles when it grows, and so are
+ * the catalog caches, which whichever run comes first has to fill.
+ */
 static int64
 memory_in_use(void)
 {
-	int64 bytes = MemoryContextMemAllocated(TopMemoryContext, false);
+	int64 bytes = 0;
 
 	for (MemoryContext child = TopMemoryContext->firstchild; child;
 		 child = child->nextchild)
-		if (child != CacheMemoryContext)
-			bytes += MemoryContextMemAllocated(child, true);
-	return bytes;
+	{
+		MemoryContextCounters counters;
+
+		if (child == CacheMemoryContext)
+			continue;
+		MemoryContextMemConsumed(child, &counters);
+		bytes += counters.totalspace - counters.freespace;
+	}
+	return bytes + MemoryContextMemAllocated(TopMemoryContext, false);
 }
 
 static void
@@ -127,13 +136,13 @@ note_sorts(PlanState *node, List **visited)
 	if (IsA(node, GatherState) || IsA(node, GatherMergeState) ||
 		!visit_once(node, visited))
 		return false;
+	meter.sorts += IsA(node, SortState);
 	if (IsA(node, SortState) && ((SortState *) node)->sort_Done)
 	{
 		TuplesortInstrumentation stats;
 
 		tuplesort_get_stats(((SortState *) node)->tuplesortstate, &stats);
-		appendStringInfo(&sorts, "%d.%d=%s,", meter.runs,
-						 node->plan->plan_node_id,
+		appendStringInfo(&sorts, "%d=%s,", meter.sorts,
 						 tuplesort_method_name(stats.sortMethod));
 	}
 	return planstate_tree_walker(node, note_sorts, visited);
@@ -177,7 +186,6 @@ run_executor(RUN_PARAMETERS)
 
 	if (outermost && meter.running)
 	{
-		meter.runs++;
 		note_sorts(query->planstate, &(List *){NIL});
 		sample_memory();
 	}

@@ -26,7 +26,10 @@ our @EXPORT = qw(
 our $work_sql = slurp_file(dirname(__FILE__) . '/work.sql');
 
 my $spare_blocks = 64;
-my $kb_per_node = 64;
+
+# A node that looks ahead has a queue, and some state for each read in flight.
+my $kb_per_node = 192;
+my $kb_per_read = 1;
 
 # Like start_node(), but skips the whole test if the meter is not installed.
 sub start_metered_node
@@ -89,7 +92,7 @@ sub excess_blocks
 	# A block that was only advised never gets to shared buffers, so unused ones
 	# count as read.  A forced run, though, requests cached blocks too.
 	$read += $ours->{unused} unless $run{forced};
-	return "read $read blocks ($ours->{unused} requested in vain), stock $stock->{read}"
+	return "read $read blocks ($ours->{unused} requested in vain), stock $stock->{read} and hit $stock->{hit}"
 	  if $read > 2 * $stock->{read} + $spare_blocks;
 
 	my $accesses = $stock->{read} + $stock->{hit};
@@ -100,10 +103,13 @@ sub excess_blocks
 
 # How our work exceeds what stock's allows, or undef.  Both runs start from the
 # same shared buffers, unless {after_stock} says that ours found what stock had
-# left there.  {work_mem} is in kB.
+# left there.  {work_mem} is in kB, and {depth} is effective_io_concurrency.
+# {failed} says that an error ended stock's run: rows that were certain to be
+# needed then are not, and their blocks do not count.
 sub excess_work
 {
 	my ($stock, $ours, %run) = @_;
+	my $node_kb = $kb_per_node + $kb_per_read * ($run{depth} // 16);
 
 	for my $sort (sort keys %{ $stock->{sorts} })
 	{
@@ -111,8 +117,8 @@ sub excess_work
 		return "sorted by $method, stock by $expected" if $method ne $expected;
 	}
 	return "took $ours->{kb} kB, stock $stock->{kb} kB for $stock->{nodes} nodes"
-	  if $ours->{kb} > $stock->{kb} + $run{work_mem} + $kb_per_node * $stock->{nodes};
-	return scalar excess_blocks($stock, $ours, %run);
+	  if $ours->{kb} > $stock->{kb} + $run{work_mem} + $node_kb * $stock->{nodes};
+	return $run{failed} ? undef : scalar excess_blocks($stock, $ours, %run);
 }
 
 1;
