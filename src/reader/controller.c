@@ -41,7 +41,7 @@ struct Controller
 	Patience patience;		/* for blocks that turn out to be cached */
 	bool	 device_proven; /* since advice last began */
 	bool	 device_busy;	/* did the latest advice start a read? */
-	int64	 kernel_lag_us; /* see kernel_keeps_up() */
+	int64	 kernel_lag_us; /* see controller_trusts_kernel() */
 
 	int64 saved_us;
 };
@@ -55,6 +55,8 @@ controller_create(Device *device, ControllerSettings settings)
 	controller->settings = settings;
 	controller->device = device;
 	controller->mode = settings.force_lookahead ? READ_FORCED : READ_ON_DEMAND;
+
+	device_expire_samples(device);
 
 	/* On a fast device, a scan of a few pages would not repay the set-up. */
 	controller->next_check = SLOW_READ_US / controller_latency_us(controller);
@@ -219,11 +221,13 @@ controller_note_rescan(Controller *controller)
  * advice, and wins unless we can keep more in flight and the scan would wait for
  * it.  The scan will on a slow device; elsewhere, the lag sums up its waits.
  */
-static bool
-kernel_keeps_up(const Controller *controller)
+bool
+controller_trusts_kernel(const Controller *controller)
 {
 	const ControllerSettings *settings = &controller->settings;
 
+	if (controller->mode != READ_ADVISED)
+		return false;
 	return settings->depth * settings->combine_limit <= KERNEL_READAHEAD ||
 		   (controller->device->latency_us < SLOW_READ_US &&
 			controller->kernel_lag_us < SLOW_READ_US);
@@ -241,7 +245,7 @@ sweep_lead(const Controller *controller, WalkStep step, RunRequest request)
 	bool reads_are_small = request.run.length * settings->depth <=
 						   KERNEL_READAHEAD;
 
-	if (controller->mode == READ_ADVISED && kernel_keeps_up(controller))
+	if (controller_trusts_kernel(controller))
 		return 0;
 	if (request.known_blocks >= KERNEL_READAHEAD)
 		return step.kernel_follows && reads_are_small ? KERNEL_READAHEAD : 0;
@@ -260,8 +264,8 @@ controller_plan_run(Controller *controller, WalkDetector *walks,
 	if (reads_on_demand(controller))
 		return (RunPlan){0};
 
-	if (controller->mode == READ_ADVISED && step.kernel_follows &&
-		!step.is_swept && kernel_keeps_up(controller))
+	if (step.kernel_follows &&
+		!step.is_swept && controller_trusts_kernel(controller))
 	{
 		/* Further on, the kernel's reads are large and were begun early. */
 		plan.shows_latency = step.needed <= FREE_BLOCKS;
@@ -323,8 +327,7 @@ controller_note_advice(Controller *controller, const RunPlan *plan,
 
 	if (during.had_input)
 	{
-		if (!controller->has_advised)
-			device_forget_oldest_sample(device);
+		device->scans_since_sample += !controller->has_advised;
 		controller->has_advised = true;
 		device->input = INPUT_MEANS_DEVICE;
 		note_device_read(controller);

@@ -85,6 +85,7 @@ extern void controller_note_rescan(Controller *controller);
 /* Decisions. */
 extern ReadMode controller_mode(const Controller *controller);
 extern bool		controller_advises(const Controller *controller);
+extern bool controller_trusts_kernel(const Controller *controller);
 extern RunPlan	controller_plan_run(Controller *controller, WalkDetector *walks,
 									RunRequest request);
 extern int64	controller_latency_us(const Controller *controller);

@@ -34,20 +34,18 @@ device_add_sample(Device *device, int64 latency_us)
 	memmove(device->samples + 1, device->samples,
 			sizeof(int64) * (SAMPLE_SIZE - 1));
 	device->samples[0] = latency_us;
+	device->scans_since_sample = 0;
 	device->sample_count = Min(device->sample_count + 1, SAMPLE_SIZE);
 	device->latency_us = median(device->samples, device->sample_count);
 }
 
 /*
- * Look-ahead that hides every wait also hides that the device is not as slow
- * as we think.  So each scan uses up a sample, and has to find a new one.
+ * Look-ahead that hides every wait would also hide that the device is not as
+ * slow as we think.  So samples expire once several scans have added none.
  */
 void
-device_forget_oldest_sample(Device *device)
+device_expire_samples(Device *device)
 {
-	if (device->sample_count > 0)
-		device->sample_count--;
-	device->latency_us = device->sample_count > 0 ?
-							 median(device->samples, device->sample_count) :
-							 0;
+	if (device->scans_since_sample > SAMPLE_SIZE)
+		device->sample_count = device->latency_us = 0;
 }

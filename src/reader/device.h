@@ -24,10 +24,11 @@ typedef struct Device
 
 	int64 latency_us; /* the median of the samples, or 0 */
 	int	  sample_count;
+	int64 scans_since_sample; /* that read from the device */
 	int64 samples[SAMPLE_SIZE]; /* the newest first */
 } Device;
 
 extern void device_add_sample(Device *device, int64 latency_us);
-extern void device_forget_oldest_sample(Device *device);
+extern void device_expire_samples(Device *device);
 
 #endif

@@ -26,6 +26,7 @@ struct Dispatcher
 	MemoryContext context;
 	uint64		  unstarted; /* no request before this position is waiting */
 	int			  in_flight; /* reads */
+	bool has_left_to_kernel;
 
 	/* NULL until first needed. */
 	StreamQueue *stream;
@@ -133,6 +134,7 @@ start_run(Dispatcher *dispatcher, Request *lead)
 			request->ticket = stream_queue_add(dispatcher->stream, block);
 	}
 	lead->shows_latency = plan.shows_latency;
+	dispatcher->has_left_to_kernel |= plan.left_to_kernel;
 	if (state != REQUEST_STARTED)
 		return;
 
@@ -176,6 +178,23 @@ start_batch(Dispatcher *dispatcher)
 		count_read(requests, 1, depth);
 }
 
+/* The kernel has proved too slow, so its blocks wait for their turn again. */
+static void
+take_back_from_kernel(Dispatcher *dispatcher)
+{
+	ReadRequests  *requests = dispatcher->requests;
+	RequestWindow *window = &requests->window;
+
+	for (uint64 position = window->oldest; position < window->end; position++)
+	{
+		if (window_at(window, position)->state == REQUEST_LEFT_TO_KERNEL)
+			window_at(window, position)->state = REQUEST_WAITING;
+	}
+	requests->walks = (WalkDetector){0};
+	dispatcher->unstarted = window->oldest;
+	dispatcher->has_left_to_kernel = false;
+}
+
 /*
  * Starts as many reads as the depth allows.  Under direct I/O there is nothing
  * to do yet: the stream asks for blocks as it has room.
@@ -187,6 +206,10 @@ dispatcher_start(Dispatcher *dispatcher)
 
 	if (read_policy_mode(requests->policy) == READ_OFFLOADED)
 		start_batch(dispatcher);
+	else if (dispatcher->has_left_to_kernel &&
+			 read_policy_advises(requests->policy) &&
+			 !read_policy_trusts_kernel(requests->policy, requests->relation))
+		take_back_from_kernel(dispatcher);
 	while (dispatcher->in_flight < requests->depth &&
 		   read_policy_advises(requests->policy) && start_next_run(dispatcher))
 		;

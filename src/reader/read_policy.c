@@ -204,6 +204,13 @@ read_policy_advises(const ReadPolicy *policy)
 	return controller_advises(policy->controller);
 }
 
+bool
+read_policy_trusts_kernel(ReadPolicy *policy, Relation relation)
+{
+	turn_to(policy, relation);
+	return controller_trusts_kernel(policy->controller);
+}
+
 RunPlan
 read_policy_plan_run(ReadPolicy *policy, Relation relation, WalkDetector *walks,
 					 RunRequest request)
