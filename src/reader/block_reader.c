@@ -93,12 +93,16 @@ block_reader_room(const BlockReader *reader)
 	const ReadRequests *requests = &reader->requests;
 	int64				useful = requests->window.capacity;
 
-	/* As many again as may be read can gather into runs behind those. */
 	if (read_policy_mode(requests->policy) == READ_OFFLOADED)
 		useful = Min(useful, 2 * OFFLOAD_EPOCH);
+	else if (requests->kernel_leads)
+		useful = 2 * FREE_BLOCKS; /* enough to see the walk end */
 	else if (requests->limits_waste)
+	{
+		/* As many again as may be read can gather into runs behind those. */
 		useful = Min(useful, 2 * allowance_total(&requests->allowance));
-	return (int) useful - window_length(&requests->window);
+	}
+	return Max((int) useful - window_length(&requests->window), 0);
 }
 
 /* A corrupt index may point anywhere; that is for the consumer to find. */

@@ -57,9 +57,6 @@ controller_create(Device *device, ControllerSettings settings)
 	controller->mode = settings.force_lookahead ? READ_FORCED : READ_ON_DEMAND;
 
 	device_expire_samples(device);
-
-	/* On a fast device, a scan of a few pages would not repay the set-up. */
-	controller->next_check = SLOW_READ_US / controller_latency_us(controller);
 	return controller;
 }
 
@@ -96,6 +93,22 @@ controller_latency_us(const Controller *controller)
 {
 	return controller->device->latency_us > 0 ? controller->device->latency_us :
 												SLOW_READ_US;
+}
+
+/*
+ * For how long after the first miss should further ones be ignored?  Work that
+ * ends within the time of one slow read would not repay setting look-ahead up.
+ * That miss took the device's latency, unless the whole statement is younger.
+ */
+int64
+controller_start_delay_us(const Controller *controller, int64 statement_age_us)
+{
+	int64 first_miss_us = Min(controller_latency_us(controller),
+							  statement_age_us);
+
+	if (controller->settings.force_offload)
+		return 0;
+	return Min(Max(SLOW_READ_US - first_miss_us, 0), SLOW_READ_US);
 }
 
 /* How many hints for cached blocks does one early read from the device pay for? */
@@ -264,8 +277,8 @@ controller_plan_run(Controller *controller, WalkDetector *walks,
 	if (reads_on_demand(controller))
 		return (RunPlan){0};
 
-	if (step.kernel_follows &&
-		!step.is_swept && controller_trusts_kernel(controller))
+	if (step.kernel_follows && !step.is_swept &&
+		controller_trusts_kernel(controller))
 	{
 		/* Further on, the kernel's reads are large and were begun early. */
 		plan.shows_latency = step.needed <= FREE_BLOCKS;

@@ -85,9 +85,11 @@ extern void controller_note_rescan(Controller *controller);
 /* Decisions. */
 extern ReadMode controller_mode(const Controller *controller);
 extern bool		controller_advises(const Controller *controller);
-extern bool controller_trusts_kernel(const Controller *controller);
+extern bool		controller_trusts_kernel(const Controller *controller);
 extern RunPlan	controller_plan_run(Controller *controller, WalkDetector *walks,
 									RunRequest request);
+extern int64	controller_start_delay_us(const Controller *controller,
+										  int64				statement_age_us);
 extern int64	controller_latency_us(const Controller *controller);
 extern int64	controller_hints_per_read(const Controller *controller);
 extern int64	controller_saved_us(const Controller *controller);

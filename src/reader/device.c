@@ -41,11 +41,12 @@ device_add_sample(Device *device, int64 latency_us)
 
 /*
  * Look-ahead that hides every wait would also hide that the device is not as
- * slow as we think.  So samples expire once several scans have added none.
+ * slow as we think.  So slow samples expire once several scans have added none.
  */
 void
 device_expire_samples(Device *device)
 {
-	if (device->scans_since_sample > SAMPLE_SIZE)
+	if (device->latency_us >= SLOW_READ_US &&
+		device->scans_since_sample > SAMPLE_SIZE)
 		device->sample_count = device->latency_us = 0;
 }

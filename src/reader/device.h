@@ -24,7 +24,7 @@ typedef struct Device
 
 	int64 latency_us; /* the median of the samples, or 0 */
 	int	  sample_count;
-	int64 scans_since_sample; /* that read from the device */
+	int64 scans_since_sample;	/* that read from the device */
 	int64 samples[SAMPLE_SIZE]; /* the newest first */
 } Device;
 

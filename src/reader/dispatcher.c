@@ -26,7 +26,7 @@ struct Dispatcher
 	MemoryContext context;
 	uint64		  unstarted; /* no request before this position is waiting */
 	int			  in_flight; /* reads */
-	bool has_left_to_kernel;
+	bool		  has_left_to_kernel;
 
 	/* NULL until first needed. */
 	StreamQueue *stream;
@@ -134,6 +134,7 @@ start_run(Dispatcher *dispatcher, Request *lead)
 			request->ticket = stream_queue_add(dispatcher->stream, block);
 	}
 	lead->shows_latency = plan.shows_latency;
+	requests->kernel_leads = plan.left_to_kernel;
 	dispatcher->has_left_to_kernel |= plan.left_to_kernel;
 	if (state != REQUEST_STARTED)
 		return;
@@ -192,7 +193,7 @@ take_back_from_kernel(Dispatcher *dispatcher)
 	}
 	requests->walks = (WalkDetector){0};
 	dispatcher->unstarted = window->oldest;
-	dispatcher->has_left_to_kernel = false;
+	requests->kernel_leads = dispatcher->has_left_to_kernel = false;
 }
 
 /*

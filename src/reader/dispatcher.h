@@ -24,6 +24,7 @@ typedef struct ReadRequests
 	WalkDetector  walks;
 	int64	  max_lead; /* blocks that may be needed beyond those requested */
 	bool	  limits_waste;
+	bool	  kernel_leads; /* the latest run was left to its read-ahead */
 	Allowance allowance;
 } ReadRequests;
 

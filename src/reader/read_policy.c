@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/fd.h"
@@ -15,6 +16,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/spccache.h"
+#include "utils/timestamp.h"
 
 #include "reader/cache_forecast.h"
 #include "reader/clock.h"
@@ -33,7 +35,9 @@ typedef struct Tablespace
 struct ReadPolicy
 {
 	Controller *controller;
-	Tablespace *tablespace; /* that the controller has been told of */
+	Tablespace *tablespace;	 /* that the controller has been told of */
+	bool		has_started; /* are misses passed on to the controller? */
+	int64		start_at_us; /* 0 until the first miss */
 
 	/* As of the last look. */
 	ProcessUsage usage;
@@ -115,6 +119,23 @@ activity_since_last_look(ReadPolicy *policy)
 					  policy->usage.sleeps - before.sleeps};
 }
 
+static bool
+is_time_to_start(ReadPolicy *policy)
+{
+	int64 now_us = clock_us();
+
+	if (policy->start_at_us == 0)
+	{
+		int64 statement_age_us = GetCurrentTimestamp() -
+								 GetCurrentStatementStartTimestamp();
+
+		policy->start_at_us = now_us +
+							  controller_start_delay_us(policy->controller,
+														statement_age_us);
+	}
+	return now_us >= policy->start_at_us;
+}
+
 /* The query needed a block that shared buffers did not have. */
 void
 read_policy_note_miss(ReadPolicy *policy)
@@ -122,7 +143,8 @@ read_policy_note_miss(ReadPolicy *policy)
 	Activity activity;
 	int64	 now_us;
 
-	if (!controller_note_miss(policy->controller))
+	policy->has_started = policy->has_started || is_time_to_start(policy);
+	if (!policy->has_started || !controller_note_miss(policy->controller))
 		return;
 
 	now_us = clock_us();

@@ -30,12 +30,12 @@ extern void read_policy_note_rescan(ReadPolicy *policy);
 /* For the block reader. */
 extern ReadMode read_policy_mode(const ReadPolicy *policy);
 extern bool		read_policy_advises(const ReadPolicy *policy);
-extern bool read_policy_trusts_kernel(ReadPolicy *policy, Relation relation);
-extern RunPlan	read_policy_plan_run(ReadPolicy *policy, Relation relation,
-									 WalkDetector *walks, RunRequest request);
-extern bool		read_policy_advise(ReadPolicy *policy, Relation relation,
-								   const RunPlan *plan);
-extern void		read_policy_note_arrival(ReadPolicy *policy, Relation relation,
-										 Arrival arrival);
+extern bool	   read_policy_trusts_kernel(ReadPolicy *policy, Relation relation);
+extern RunPlan read_policy_plan_run(ReadPolicy *policy, Relation relation,
+									WalkDetector *walks, RunRequest request);
+extern bool	   read_policy_advise(ReadPolicy *policy, Relation relation,
+								  const RunPlan *plan);
+extern void	   read_policy_note_arrival(ReadPolicy *policy, Relation relation,
+										Arrival arrival);
 
 #endif

@@ -142,9 +142,10 @@ steps_are_short(const TidQueue *queue)
  * may not be needed, it gets no further ahead than the consumer has come.
  */
 static bool
-may_step_early(const TidQueue *queue, RowDemand demand)
+may_step_early(const Lookahead *lookahead, RowDemand demand)
 {
-	int64 queued = (int64) (queue->tail - queue->head);
+	const TidQueue *queue = &lookahead->queue;
+	int64			queued = (int64) (queue->tail - queue->head);
 	int64 consumed_leaves = (int64) queue->leaves_read - queue->held.count;
 
 	if (queue->ended || queue->source == TIDS_PEEKED)
@@ -162,6 +163,11 @@ may_step_early(const TidQueue *queue, RowDemand demand)
 		return false;
 	if (queue->source == TIDS_PULLED)
 		return queued <= distance_earned(queue->head - queue->start);
+
+	/* The step may have to wait, which early reads must have made up for. */
+	if (lookahead->counters->used < FREE_BLOCKS &&
+		read_policy_mode(lookahead->policy) != READ_FORCED)
+		return false;
 
 	/* Leaf hints draw on the same allowance, and get half of it. */
 	return queue->held.count * (leaf_hints_active(queue->leaf_hints) ? 2 : 1) <
@@ -186,7 +192,7 @@ extend_queue(Lookahead *lookahead, RowDemand demand)
 {
 	if (tid_queue_copy(&lookahead->queue, BATCH_ENTRIES) > 0)
 		return true;
-	if (!reaches_far(lookahead) || !may_step_early(&lookahead->queue, demand))
+	if (!reaches_far(lookahead) || !may_step_early(lookahead, demand))
 		return false;
 
 	/* The step may wait, and the device can work meanwhile. */
