@@ -13,7 +13,7 @@
 static int64
 median(const int64 *values, int count)
 {
-	int64 sorted[SAMPLE_SIZE];
+	int64 sorted[SAMPLE_SIZE] = {0};
 
 	Assert(count > 0 && count <= SAMPLE_SIZE);
 	for (int i = 0; i < count; i++)

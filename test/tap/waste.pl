@@ -71,6 +71,52 @@ for my $order ('scattered', 'id', 'jitter DESC')
 	}
 }
 
+# Keys that only filter may send one step through the whole index.  Only the
+# first 1000 entries match on "b" and "q"; those with "sparse" are leaves apart.
+$session->query(q{
+	CREATE TABLE pairs AS
+		SELECT a, (a < 1000)::int AS b, (a % 1000 = 0)::int AS sparse,
+			point(a, a) AS p, point(0, CASE WHEN a < 1000 THEN 0 ELSE a % 2 * 2 - 1 END) AS q
+		FROM generate_series(0, 39999) a ORDER BY hashint4(a);
+	CREATE INDEX pairs_btree ON pairs (a, b, sparse);
+	CREATE INDEX pairs_gist ON pairs USING gist (p, q);
+	ANALYZE pairs;
+	SET enable_sort = off;
+	CHECKPOINT});
+
+sub index_blocks_for_cursor
+{
+	my ($mode, $index, $query, $rows) = @_;
+	my $fetched = "SELECT pg_stat_get_xact_blocks_fetched('$index'::regclass)";
+
+	set_mode($session, $mode);
+	evict($session, 'pairs');
+	my $before = $session->query("BEGIN; DECLARE c NO SCROLL CURSOR FOR $query; $fetched");
+	return $session->query("MOVE $rows c; $fetched; COMMIT") - $before;
+}
+
+for my $case (
+	[ 'pairs_btree', 'SELECT * FROM pairs WHERE b = 1 ORDER BY a', 1000 ],
+	[ 'pairs_gist', "SELECT * FROM pairs WHERE q ~= point '(0,0)' ORDER BY p <-> point '(0,0)'", 1000 ])
+{
+	my ($index) = @$case;
+	my $needed = index_blocks_for_cursor('stock', @$case);
+
+	for my $mode ('forced', 'default')
+	{
+		my $blocks;
+		my $requested =
+		  blocks_requested_during($session, sub { $blocks = index_blocks_for_cursor($mode, @$case) });
+
+		ok($requested, "$index, $mode: the cursor has blocks requested");
+		cmp_ok($blocks, '<=', 2 * $needed + 8, "$index, $mode: no search for a row that is not needed");
+	}
+}
+
+set_mode($session, 'forced');
+cmp_ok(counter(explain_analyze($session, 'SELECT * FROM pairs WHERE sparse = 1 ORDER BY a'), 'Average Depth'),
+	'>', 4, 'a scan that runs to its end does search ahead');
+
 $session->quit;
 log_is_clean($node);
 done_testing();

@@ -54,13 +54,14 @@ number(const char *name, int64 otherwise)
 static void
 begin_scan(void)
 {
-	controller = controller_create(&device, (ControllerSettings){
-												.depth = number("depth", 16),
-												.combine_limit = 16,
-												.direct_io = has("direct_io"),
-												.force_lookahead = has("forced"),
-												.force_offload = has("force_offload"),
-											});
+	controller = controller_create(&device,
+								   (ControllerSettings){
+									   .depth = number("depth", 16),
+									   .combine_limit = 16,
+									   .direct_io = has("direct_io"),
+									   .force_lookahead = has("forced"),
+									   .force_offload = has("force_offload"),
+								   });
 	if (has("may_offload"))
 		controller_allow_offload(controller);
 	start_delay_us = controller_start_delay_us(controller,
@@ -159,7 +160,9 @@ describe_plan(void)
 						plan.streamed ? ",stream" : "");
 	if (plan.streamed)
 		return "stream";
-	return plan.advised ? "swept" : plan.left_to_kernel ? "kernel" : "on_demand";
+	return plan.advised		   ? "swept" :
+		   plan.left_to_kernel ? "kernel" :
+								 "on_demand";
 }
 
 /* All that a trace may test, as words. */
