@@ -16,6 +16,7 @@
 #include "query/explain.h"
 #include "planner/planner.h"
 #include "settings.h"
+#include "rows/toast_keys.h"
 #include "stats/tally.h"
 
 PREFETCH_SCAN_MODULE_MAGIC;
@@ -26,6 +27,7 @@ attach_lookahead(PlanState *node, PlanState *parent)
 {
 	bitmap_scan_attach(node);
 	join_keys_attach(node);
+	toast_keys_attach(node);
 }
 
 void

@@ -104,4 +104,10 @@
 /* Runs of an inner side that foretell the next: enough to outvote an odd one. */
 #define INNER_RUNS_REMEMBERED SAMPLE_SIZE
 
+/*
+ * A TOAST table with fewer pages than this share of its table's serves about one
+ * row in a hundred or less, and watching the others costs more than it saves.
+ */
+#define MIN_TOAST_DIVISOR 8
+
 #endif

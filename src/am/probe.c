@@ -20,7 +20,7 @@
  */
 #include "postgres.h"
 
-#include "access/tableam.h"
+#include "access/heapam.h"
 #include "access/visibilitymap.h"
 #include "lib/ilist.h"
 #include "lib/pairingheap.h"
@@ -49,6 +49,7 @@ struct ProbeSet
 	int			  lane_width;
 	dlist_head	  arrivals;
 	uint64		  next_order;
+	bool		  is_advancing;
 };
 
 struct ProbeTarget
@@ -60,6 +61,10 @@ struct ProbeTarget
 	BlockReader		 *index_reader;
 	BlockReader		 *table_reader;
 	BlockNumber		  last_request[2]; /* of the table, and of the index */
+
+	RowFollower follower;
+	void	   *follower_argument;
+	Snapshot	snapshot;
 };
 
 typedef struct WantedBlock
@@ -148,6 +153,15 @@ probe_target_create(ProbeSet *set, const ProbeShape *shape)
 }
 
 void
+probe_target_follow_rows(ProbeTarget *target, Snapshot snapshot,
+						 RowFollower follower, void *argument)
+{
+	target->follower = follower;
+	target->follower_argument = argument;
+	target->snapshot = snapshot;
+}
+
+void
 probe_group_init(ProbeSet *set, ProbeGroup *group, MemoryContext memory)
 {
 	*group = (ProbeGroup){memory, set->next_order++};
@@ -199,8 +213,9 @@ probe_found_match(Probe *probe, ItemPointer tid)
 	if (probe->matches_left <= 0)
 		return;
 	probe->matches_left--;
-	if (block != probe->last_match && BlockNumberIsValid(block))
-		want_block(probe, block, 0, false);
+	if ((block != probe->last_match || probe->target->follower) &&
+		BlockNumberIsValid(block))
+		want_block(probe, block, ItemPointerGetOffsetNumberNoCheck(tid), false);
 	probe->last_match = block;
 }
 
@@ -209,6 +224,26 @@ forget_block(WantedBlock *wanted)
 {
 	wanted->probe->group->blocks_awaited--;
 	pfree(wanted);
+}
+
+/* A row that is not visible may not even fit the table's present columns. */
+static void
+follow_row(const WantedBlock *wanted, Buffer buffer)
+{
+	const ProbeTarget *target = wanted->probe->target;
+	ItemPointerData	   tid;
+	HeapTupleData	   row;
+	bool			   found;
+
+	if (!OffsetNumberIsValid(wanted->tag))
+		return;
+	ItemPointerSet(&tid, wanted->block, wanted->tag);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	found = heap_hot_search_buffer(&tid, target->shape->heap, buffer,
+								   target->snapshot, &row, NULL, true);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	if (found && HeapTupleHasExternal(&row))
+		target->follower(target->follower_argument, wanted->probe->group, &row);
 }
 
 /* Waits for the block, if need be, and shows an index page to its probe. */
@@ -229,6 +264,8 @@ obtain_block(WantedBlock *wanted)
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 		MemoryContextSwitchTo(caller);
 	}
+	else if (buffer != InvalidBuffer && probe->target->follower)
+		follow_row(wanted, buffer);
 	if (buffer != InvalidBuffer)
 		ReleaseBuffer(buffer);
 	forget_block(wanted);
@@ -272,7 +309,7 @@ request_block(WantedBlock *wanted)
 		dlist_push_tail(&target->set->arrivals, &wanted->in_arrivals);
 		return true;
 	}
-	else if (wanted->of_index)
+	else if (wanted->of_index || target->follower)
 		obtain_block(wanted);
 	else
 		forget_block(wanted);
@@ -310,8 +347,15 @@ drain_backlog(ProbeSet *set, Lane *lane)
 static void
 advance(ProbeSet *set)
 {
+	if (set->is_advancing)
+		return;
+	set->is_advancing = true;
 	drain_backlog(set, &set->index_lane);
 	drain_backlog(set, &set->table_lane);
+
+	/* A follower may have begun more. */
+	drain_backlog(set, &set->index_lane);
+	set->is_advancing = false;
 }
 
 /* Like the index itself, a search finds nothing for a null key. */

@@ -5,10 +5,12 @@
 #ifndef PREFETCH_SCAN_PROBE_H
 #define PREFETCH_SCAN_PROBE_H
 
+#include "access/htup.h"
 #include "access/sdir.h"
 #include "access/skey.h"
 #include "storage/bufpage.h"
 #include "storage/itemptr.h"
+#include "utils/snapshot.h"
 
 #include "counters.h"
 #include "reader/read_policy.h"
@@ -49,6 +51,12 @@ extern void			probe_group_init(ProbeSet *set, ProbeGroup *group,
 									 MemoryContext memory);
 extern void			probe_begin(ProbeTarget *target, ProbeGroup *group,
 								int max_matches);
+
+/* Is given each visible match that has out-of-line values, and may begin probes. */
+typedef void (*RowFollower)(void *argument, ProbeGroup *group, HeapTuple row);
+
+extern void probe_target_follow_rows(ProbeTarget *target, Snapshot snapshot,
+									 RowFollower follower, void *argument);
 
 extern bool probe_set_has_room(const ProbeSet *set);
 extern void probe_set_wait(ProbeSet *set);

@@ -17,6 +17,7 @@
 #include "planner/eligibility.h"
 #include "planner/make_nodes.h"
 #include "planner/planner.h"
+#include "planner/toast_tables.h"
 #include "query/marks.h"
 #include "rows/subqueries.h"
 #include "settings.h"
@@ -26,6 +27,7 @@
 /* What a node's ancestors mean for it. */
 typedef struct Context
 {
+	List **roots; /* of the workers' parts */
 	const Bitmapset
 		*searching_subplans; /* those that search an index by a key */
 	int	 limit_number;		 /* of a Limit that counts each of its rows */
@@ -121,7 +123,7 @@ static Shape
 rewrite_node(Plan **link, Context context)
 {
 	Plan	 *plan = *link;
-	Context	  unlimited = {context.searching_subplans, NO_LIMIT};
+	Context	  unlimited = {context.roots, context.searching_subplans, NO_LIMIT};
 	IndexPlan description;
 	Shape	  shape;
 
@@ -192,7 +194,7 @@ rewrite_plan(Plan **link, Context context)
 		shape.searches_by_key |= (*link)->extParam != NULL;
 	}
 	if (IsA(*link, Gather) || IsA(*link, GatherMerge))
-		plan_set_mark(outerPlan(*link), MARK_ROOT);
+		*context.roots = lappend(*context.roots, outerPlan(*link));
 	return shape;
 }
 
@@ -200,19 +202,28 @@ static void
 rewrite_statement(PlannedStmt *statement)
 {
 	Bitmapset *searching = NULL;
+	List	  *roots = NIL;
+	PlanMark   marks = MARK_ROOT;
 	ListCell  *cell;
 
 	/* A subplan comes after those that it uses. */
 	foreach(cell, statement->subplans)
 	{
 		if (rewrite_plan((Plan **) &lfirst(cell),
-						 (Context){searching, NO_LIMIT})
+						 (Context){&roots, searching, NO_LIMIT})
 				.searches_by_key)
 			searching = bms_add_member(searching,
 									   foreach_current_index(cell) + 1);
 	}
-	rewrite_plan(&statement->planTree, (Context){searching, NO_LIMIT});
-	plan_set_mark(statement->planTree, MARK_ROOT);
+	rewrite_plan(&statement->planTree, (Context){&roots, searching, NO_LIMIT});
+
+	/* An index scan that was left stock is a lookup of one row. */
+	if (!IsA(statement->planTree, IndexScan) &&
+		statement_may_read_toast(statement))
+		marks |= MARK_TOAST;
+	plan_set_mark(statement->planTree, marks);
+	foreach_ptr(Plan, root, roots)
+		plan_set_mark(root, marks);
 }
 
 static PlannedStmt *

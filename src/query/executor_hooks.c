@@ -51,6 +51,7 @@ start_executor(QueryDesc *query, int flags)
 	if ((state = query_state_find(query->estate)) == NULL)
 		return;
 	state->root = query->planstate;
+	state->descriptor = query;
 	if (flags & EXEC_FLAG_EXPLAIN_ONLY)
 		prepare_for_explain(state);
 }

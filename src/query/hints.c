@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
+#include "utils/rel.h"
+
 #include "query/hints.h"
 #include "stats/stats.h"
 
@@ -59,6 +62,8 @@ hints_end(QueryState *query)
 			hints->methods->end(hints);
 		counters_add(&total, &hints->counters);
 	}
+	foreach_ptr(RelationData, relation, query->open_relations)
+		relation_close(relation, NoLock);
 	if (total.scans > 0)
 		stats_report(&total);
 }

@@ -22,6 +22,9 @@ typedef enum PlanMark
 
 	/* A node that runs subqueries which search an index for each of its rows. */
 	MARK_SUBQUERIES = FIRST_MARK << 2,
+
+	/* A root whose statement reads a table that keeps much out of line. */
+	MARK_TOAST = FIRST_MARK << 3,
 } PlanMark;
 
 /* For the nodes that we add at run time. */

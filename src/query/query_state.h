@@ -30,9 +30,10 @@ typedef struct NodeState
 
 typedef struct QueryState
 {
-	EState	  *estate;
-	PlanState *root; /* NULL until the executor has started */
-	bool	   has_ended;
+	EState			*estate;
+	PlanState		*root; /* NULL until the executor has started */
+	const QueryDesc *descriptor;
+	bool			 has_ended;
 
 	/* The ExecutorRun() call that is under way. */
 	bool   is_running;
@@ -45,6 +46,9 @@ typedef struct QueryState
 	/* What all of the statement's look-ahead draws on. */
 	struct Speculation *speculation;
 	Size				held_bytes;
+
+	List *open_relations; /* that only look-ahead needs; closed at the end */
+	List *toast_tables;
 
 	/* For query_state.c alone. */
 	NodeState			**nodes; /* by plan_number() */

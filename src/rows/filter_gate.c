@@ -189,6 +189,14 @@ filter_gate_next(FilterGate *gate, const GateOrders *orders, RowSlots *row)
 	return gate->is_join ? next_join_row(gate, row) : next_scan_row(gate, row);
 }
 
+RowSlots
+filter_gate_row_at_hand(const FilterGate *gate)
+{
+	return gate->is_join ?
+			   gate->found :
+			   (RowSlots){gate->node->ps_ExprContext->ecxt_scantuple};
+}
+
 bool
 filter_gate_test(FilterGate *gate, const RowSlots *row)
 {

@@ -32,6 +32,9 @@ extern FilterGate *filter_gate_create(Interceptor *interceptor,
 extern GateResult filter_gate_next(FilterGate *gate, const GateOrders *orders,
 								   RowSlots *row);
 
+/* For a test function. */
+extern RowSlots filter_gate_row_at_hand(const FilterGate *gate);
+
 /* What the node would have gone on to do, for that row or a copy of it. */
 extern bool			   filter_gate_test(FilterGate *gate, const RowSlots *row);
 extern TupleTableSlot *filter_gate_project(FilterGate	  *gate,

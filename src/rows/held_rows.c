@@ -112,15 +112,6 @@ finish_row(HeldRows *held, const RowSlots *row)
 	return filter_gate_project(held->supply.gate, row);
 }
 
-static void
-tell_source(HeldRows *held, bool is_held)
-{
-	KeySource *source = held->supply.source;
-
-	if (source->ops->next_row)
-		source->ops->next_row(source, is_held);
-}
-
 /* Returns NULL at the end, and when it has gone back to watching. */
 static pg_noinline TupleTableSlot *
 next_held_row(HeldRows *held)
@@ -142,12 +133,11 @@ next_held_row(HeldRows *held)
 			held->supply.rows_passed++;
 			held->hints.counters.lookahead_scans += !held->is_counted;
 			held->is_counted = true;
-			tell_source(held, true);
 			result = finish_row(held, &row);
 		}
 	}
 	if (result == NULL)
-		tell_source(held, false);
+		row_window_pass_nothing(held->window);
 	held->is_holding = outcome != WINDOW_CLOSED;
 	held->reads_seen = pgBufferUsage.shared_blks_read;
 	return result;
@@ -238,7 +228,7 @@ drop_rows(HeldRows *held)
 	if (held->window)
 	{
 		row_window_clear(held->window);
-		tell_source(held, false);
+		row_window_pass_nothing(held->window);
 	}
 }
 
@@ -313,7 +303,7 @@ hold_rows(PlanState *node, PlanState *host, KeySource *source)
 							   .is_forced = prefetch_scan_force_lookahead};
 	intercept(node, &held->interceptor);
 	hints_register(&held->hints, host, &hint_methods[source->ops->has_label]);
-	if (source->point == HOLD_IN_FILTER)
+	if (source->point == HOLD_IN_FILTER && !source->is_seldom_needed)
 		held->supply.gate = filter_gate_create(&held->interceptor,
 											   source->covers_join_filter);
 	return true;

@@ -160,6 +160,12 @@ inner_history_observe(InnerHistory *history, PlanState *scan)
 	intercept(scan, &observer->base);
 }
 
+bool
+inner_history_is_full(const InnerHistory *history)
+{
+	return history->rows >= INNER_RUNS_REMEMBERED;
+}
+
 static int
 compare_counts(const void *a, const void *b)
 {

@@ -20,6 +20,7 @@ typedef struct ScanForecast
 extern InnerHistory *inner_history_create(bool is_memoized);
 extern void inner_history_observe(InnerHistory *history, PlanState *scan);
 extern void inner_history_next_row(InnerHistory *history, bool record);
+extern bool inner_history_is_full(const InnerHistory *history);
 extern ScanForecast inner_history_forecast(const InnerHistory *history,
 										   int				   position);
 

@@ -9,6 +9,7 @@
 
 #include "compat.h"
 #include "rows/inner_probes.h"
+#include "toast/lookup_values.h"
 #include "tuning.h"
 
 static bool
@@ -34,7 +35,11 @@ probe_scan(InnerRun *run, InnerStep *step)
 	/* After pruning, the first partition that is left is as good as certain. */
 	if (!is_certain && !forecast.will_run &&
 		!(run->is_certain && run->position == 1 && forecast.matches < 0))
+	{
+		run->lacks_history |= run->position == 1 &&
+							  !inner_history_is_full(run->side->history);
 		return false;
+	}
 	if (affordable < 0)
 		return false;
 	matches = (int) Min(Max(matches, step->certain_matches), affordable);
@@ -53,7 +58,12 @@ probe_scan(InnerRun *run, InnerStep *step)
 			continue;
 		early_search_evaluate(search, run->row->context);
 		if (*target == NULL)
+		{
 			*target = probe_target_create(run->row->probes, &search->shape);
+			if (!search->shape.index_only)
+				lookup_values_follow(*target, step->scan, run->row->probes,
+									 run->target_memory);
+		}
 		probe_begin(*target, run->row->group, matches);
 		run->pages += 1 + (forecast.matches < 0 ?
 							   matches :

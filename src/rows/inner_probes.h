@@ -13,12 +13,14 @@ typedef struct InnerRun
 {
 	InnerSide	 *side;
 	ProbeTarget **targets; /* side->target_count, each NULL until needed */
+	MemoryContext target_memory;
 	const KeyRow *row;
 	bool		  is_certain; /* if the row is needed, so is this run */
 	bool may_fail; /* an error in a certain run is one that stock raises */
 
-	int	  position; /* of the next scan */
-	int64 pages;	/* that the row's probes are expected to read */
+	int	  position;		 /* of the next scan */
+	int64 pages;		 /* that the row's probes are expected to read */
+	bool  lacks_history; /* a scan was left out before enough runs were seen */
 } InnerRun;
 
 extern void inner_run_probe(InnerRun *run);

@@ -149,21 +149,26 @@ static int64
 probe_row(KeySource *source, const KeyRow *row)
 {
 	JoinKeys *keys = (JoinKeys *) source;
-	InnerRun  run = {.row = row, .may_fail = keys->may_fail && row->is_certain};
+	InnerRun  run = {.row = row,
+					 .target_memory = source->target_memory,
+					 .may_fail = keys->may_fail && row->is_certain};
 
 	if (source->targets == NULL)
 		source->targets =
 			MemoryContextAllocZero(source->target_memory,
 								   sizeof(ProbeTarget *) * keys->target_count);
 	probe_lookups(keys, keys->lookups, &run);
+
+	/* A row that is held before the history is known may never get its probes. */
+	source->max_rows = run.lacks_history ? 1 : 0;
 	return run.pages;
 }
 
 static void
-next_row(KeySource *source, bool is_held)
+next_row(KeySource *source, const RowSlots *row)
 {
 	foreach_ptr(InnerHistory, history, ((JoinKeys *) source)->histories)
-		inner_history_next_row(history, is_held);
+		inner_history_next_row(history, row != NULL);
 }
 
 static const KeySourceOps join_key_ops = {true, prepare, probe_row, next_row};

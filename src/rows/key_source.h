@@ -10,6 +10,7 @@
 
 #include "am/probe.h"
 #include "query/risk.h"
+#include "rows/row_slots.h"
 
 typedef struct KeySource KeySource;
 
@@ -19,11 +20,12 @@ typedef struct KeyRow
 	 * Shows the row as its scan tuple and its outer tuple, or a join's two rows.
 	 * Its per-tuple memory, which is current, lasts as long as the row.
 	 */
-	ExprContext *context;
-	ProbeSet	*probes;
-	ProbeGroup	*group;
-	bool		 is_certain; /* stock would get to it, too */
-	int64		 max_pages;	 /* that its probes should ask for */
+	ExprContext	   *context;
+	const RowSlots *slots;
+	ProbeSet	   *probes;
+	ProbeGroup	   *group;
+	bool			is_certain; /* stock would get to it, too */
+	int64			max_pages;	/* that its probes should ask for */
 } KeyRow;
 
 typedef struct KeySourceOps
@@ -39,8 +41,14 @@ typedef struct KeySourceOps
 	/* Begins the row's probes, and returns how many pages it expects them to read. */
 	int64 (*probe_row)(KeySource *source, const KeyRow *row);
 
-	/* Unless NULL: the last row has been dealt with, and a held one may follow. */
-	void (*next_row)(KeySource *source, bool is_held);
+	/*
+	 * Unless NULL: the last row has been dealt with.  This held row follows, or
+	 * none.  Memory that it takes is freed with the row.
+	 */
+	void (*next_row)(KeySource *source, const RowSlots *row);
+
+	/* Unless NULL: how many of the early conditions come before this row's keys? */
+	int (*conditions_before_keys)(KeySource *source, const RowSlots *row);
 } KeySourceOps;
 
 /* Where rows are taken from a node. */
@@ -59,6 +67,10 @@ struct KeySource
 	/* For HOLD_IN_FILTER. */
 	List *early_conditions;	  /* run early, and again with the whole filter */
 	bool  covers_join_filter; /* they are the first of an inner join's */
+	bool
+		is_seldom_needed; /* so a filter that rejects all rows is not watched */
+
+	int max_rows; /* to hold while it is still learning; 0 for no such limit */
 
 	/* For prepare() to set. */
 	Risk	   risk;   /* of working out the keys early */

@@ -25,7 +25,7 @@ struct RowWindow
 	PlanState	*node;
 	EarlyRules	 rules;
 	GateOrders	 orders;
-	ExprState	*early_filter;
+	List		*early_conditions; /* ExprStates */
 	ExprContext *key_context;
 
 	RowQueue  queue;
@@ -43,15 +43,31 @@ struct RowWindow
 
 /* Stock will run these conditions again, so the time counts against us. */
 static bool
-passes_early_filter(void *argument, ExprContext *context)
+passes_early_conditions(void *argument, ExprContext *context)
 {
 	RowWindow *window = argument;
+	KeySource *source = window->supply->source;
+	int		   count = list_length(window->early_conditions);
 
-	if (window->early_filter == NULL)
+	if (count > 0 && source->ops->conditions_before_keys)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+		RowSlots row = filter_gate_row_at_hand(window->supply->gate);
+		int before_keys = source->ops->conditions_before_keys(source, &row);
+
+		count = Min(count, before_keys);
+		MemoryContextSwitchTo(caller);
+	}
+	if (count == 0)
 		return true;
+
 	payoff_lap(&window->payoff);
-	if (!ExecQual(window->early_filter, context))
-		return false;
+	for (int i = 0; i < count; i++)
+	{
+		if (!ExecQual(list_nth(window->early_conditions, i), context))
+			return false;
+	}
 	payoff_spend(&window->payoff, window->supply->policy);
 	return true;
 }
@@ -88,8 +104,11 @@ row_window_create(RowSupply *supply)
 	/* With no parent, these few evaluations are not compiled by JIT. */
 	if (source->point == HOLD_IN_FILTER)
 	{
-		window->early_filter = ExecInitQual(source->early_conditions, NULL);
-		window->orders = (GateOrders){passes_early_filter, NULL, window};
+		foreach_ptr(Node, condition, source->early_conditions)
+			window->early_conditions =
+				lappend(window->early_conditions,
+						ExecInitQual(list_make1(condition), NULL));
+		window->orders = (GateOrders){passes_early_conditions, NULL, window};
 	}
 
 	if (window->rules.only_certain == NULL &&
@@ -160,7 +179,11 @@ probe_keys(RowWindow *window, HeldRow *row, bool is_certain)
 	ExprContext	 *context = window->key_context;
 	MemoryContext own_memory = context->ecxt_per_tuple_memory;
 	MemoryContext caller = MemoryContextSwitchTo(row->probes.memory);
-	KeyRow		  key_row = {context, window->probes, &row->probes, is_certain,
+	KeyRow		  key_row = {context,
+							 &row->slots,
+							 window->probes,
+							 &row->probes,
+							 is_certain,
 						 is_certain ? PG_INT64_MAX :
 										  speculation_room(window->speculation).pages};
 	int64		  pages;
@@ -282,11 +305,15 @@ take_row_on_speculation(RowWindow *window, const Demand *demand)
 static bool
 take_more_rows(RowWindow *window, const Demand *demand)
 {
+	const KeySource *source = window->supply->source;
+
 	while (probe_set_has_room(window->probes))
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (window->has_ended || !row_queue_has_room(&window->queue) ||
 			!pays(window) ||
+			(source->max_rows > 0 &&
+			 row_queue_length(&window->queue) >= source->max_rows) ||
 			any_param_is_pending(window->node->state, window->rules.params))
 			return false;
 		if (row_queue_length(&window->queue) < demand->rows ?
@@ -298,13 +325,31 @@ take_more_rows(RowWindow *window, const Demand *demand)
 }
 
 static HeldRow *
-pop_row(RowWindow *window)
+pass_row(RowWindow *window)
 {
-	HeldRow *row = row_queue_pop(&window->queue);
+	KeySource *source = window->supply->source;
+	HeldRow	  *row = row_queue_pop(&window->queue);
 
 	window->supply->interceptor->held_rows--;
 	speculation_refund(window->speculation, row->speculated);
+	if (source->ops->next_row)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(row->probes.memory);
+
+		source->ops->next_row(source, &row->slots);
+		MemoryContextSwitchTo(caller);
+	}
 	return row;
+}
+
+/* The next row, if there is one, will not come from the window. */
+void
+row_window_pass_nothing(RowWindow *window)
+{
+	KeySource *source = window->supply->source;
+
+	if (source->ops->next_row)
+		source->ops->next_row(source, NULL);
 }
 
 static WindowResult
@@ -348,7 +393,7 @@ row_window_next(RowWindow *window, RowSlots *row)
 		payoff_spend(&window->payoff, window->supply->policy);
 		may_take_more = may_take_more && take_more_rows(window, &demand);
 	}
-	*row = pop_row(window)->slots;
+	*row = pass_row(window)->slots;
 	return WINDOW_ROW;
 }
 

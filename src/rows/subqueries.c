@@ -10,6 +10,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
+#include "query/expressions.h"
 #include "rows/filter_gate.h"
 #include "rows/subqueries.h"
 
@@ -18,41 +19,6 @@ typedef struct Search
 	bool  is_certain;
 	List *found;
 } Search;
-
-static bool find_subqueries(Node *node, Search *search);
-
-/* Of AND, OR, CASE and COALESCE, only the first operand is always evaluated. */
-static Node *
-certain_part_of(Node *node)
-{
-	switch (nodeTag(node))
-	{
-		case T_List:
-		case T_TargetEntry:
-		case T_FuncExpr:
-		case T_OpExpr:
-		case T_DistinctExpr:
-		case T_ScalarArrayOpExpr:
-		case T_RelabelType:
-		case T_CoerceViaIO:
-		case T_NullTest:
-		case T_BooleanTest:
-		case T_RowExpr:
-		case T_ArrayExpr:
-			return node;
-		case T_Aggref:
-			return ((Aggref *) node)->aggfilter ? NULL : node;
-		case T_BoolExpr:
-			return linitial(((BoolExpr *) node)->args);
-		case T_CoalesceExpr:
-			return linitial(((CoalesceExpr *) node)->args);
-		case T_CaseExpr:
-			return (Node *) linitial_node(CaseWhen, ((CaseExpr *) node)->args)
-				->expr;
-		default:
-			return NULL;
-	}
-}
 
 static void
 note_subquery(const SubPlan *subplan, Search *search)
@@ -233,17 +199,6 @@ find_in_join_filter(NodeSubqueries *found, const PlanState *node)
 	}
 }
 
-static bool
-find_in_aggregates(Node *node, List **found)
-{
-	if (node && IsA(node, Aggref))
-	{
-		*found = add_subqueries(*found, node, true);
-		return false;
-	}
-	return expression_tree_walker(node, find_in_aggregates, found);
-}
-
 NodeSubqueries
 subqueries_of(const PlanState *node)
 {
@@ -263,7 +218,8 @@ subqueries_of(const PlanState *node)
 										   found.point == HOLD_AFTER_FILTER);
 	}
 	else if (IsA(plan, Agg))
-		find_in_aggregates((Node *) plan->targetlist, &found.of_input);
+		found.of_input = add_subqueries(NIL, aggregates_in(plan->targetlist),
+										true);
 	else if (IsA(plan, Result) && outerPlan(plan))
 		found.of_input = add_subqueries(NIL, plan->targetlist, true);
 	return found;

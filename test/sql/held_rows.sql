@@ -1,0 +1,70 @@
+-- Rows that are taken from a node early: where, and that no one can tell.
+\i test/lib/PrefetchScan/regress.sql
+
+CREATE TABLE visits AS SELECT n, n * 613 % 6000 AS item, n % 60 AS grp FROM generate_series(0, 399) n;
+CREATE INDEX ON visits (n);
+CREATE TABLE groups AS SELECT grp, grp * 97 AS first_item FROM generate_series(0, 59) grp;
+CREATE UNIQUE INDEX ON groups (grp);
+VACUUM ANALYZE visits, groups;
+SET enable_memoize = off;
+SET enable_material = off;
+SET enable_seqscan = on;
+SET random_page_cost = 1;
+SET join_collapse_limit = 1;
+\set lookup '(SELECT sparse FROM items WHERE id = item)'
+
+-- Subqueries in each part of a node
+SELECT compare('SELECT n FROM visits WHERE ' || :'lookup' || ' < 0');
+SELECT compare('SELECT n, visits, ctid::text AS place, ' || :'lookup' || ' FROM visits WHERE n % 3 = 0');
+SELECT compare('SELECT n, CASE WHEN n % 9 > 0 THEN ' || :'lookup' || ' END FROM visits');
+SELECT compare('SELECT grp, sum(' || :'lookup' || ') FROM visits GROUP BY grp ORDER BY grp');
+SELECT compare('SELECT n, ' || :'lookup' || ' FROM visits ORDER BY grp LIMIT 40', 'top-N heapsort');
+
+-- In a join's filter, its target list, its hash keys and its inner scan
+SET enable_nestloop = off;
+SET enable_mergejoin = off;
+SELECT compare($$
+	SELECT n FROM visits JOIN groups USING (grp)
+	WHERE n < (SELECT sparse FROM items WHERE id = item + first_item)$$, 'Hash Join', 'Join Filter');
+SELECT compare($$
+	SELECT n, (SELECT pad FROM items WHERE id = first_item + n) FROM visits LEFT JOIN groups g ON g.grp = n$$,
+	'Hash Join');
+SELECT compare('SELECT n FROM visits JOIN groups g ON g.grp = ' || :'lookup', 'Hash Join');
+SET enable_mergejoin = on;
+SET enable_hashjoin = off;
+SELECT compare($$
+	SELECT n, (SELECT pad FROM items WHERE id = first_item + n) FROM visits JOIN groups USING (grp)$$,
+	'Merge Join');
+SET enable_mergejoin = off;
+SET enable_nestloop = on;
+SELECT compare('SELECT n, i.pad FROM visits LEFT JOIN items i ON i.k = ' || :'lookup', 'Nested Loop');
+SELECT compare($$
+	SELECT n, first_item FROM visits v LEFT JOIN groups g ON g.grp = v.grp
+		AND first_item + n > (SELECT sparse FROM items WHERE id = item)$$, 'Nested Loop');
+
+-- A cursor that holds rows can turn back, and knows its current row.
+SELECT compare_script(
+	'DECLARE c SCROLL CURSOR FOR SELECT n, ' || :'lookup' || ' FROM visits WHERE n <> 31',
+	'FETCH 30 c', 'UPDATE visits SET grp = -1 WHERE CURRENT OF c RETURNING n', 'FETCH BACKWARD 2 c',
+	'FETCH 5 c', 'FETCH RELATIVE 0 c', 'FETCH 363 c', 'FETCH BACKWARD 1 c', 'FETCH ALL c',
+	'FETCH BACKWARD 3 c', 'FETCH FIRST c', 'CLOSE c');
+SELECT compare_script(
+	'DECLARE c SCROLL CURSOR FOR SELECT n FROM visits WHERE n > 3 AND ' || :'lookup' || ' < 500 ORDER BY n',
+	'FETCH 10 c', 'DELETE FROM visits WHERE CURRENT OF c RETURNING n', 'FETCH BACKWARD 4 c',
+	'FETCH 40 c', 'FETCH BACKWARD ALL c', 'CLOSE c');
+
+-- Rows that may not be needed are fetched too, where that cannot fail or take
+-- long.  The bound of a Sort is never passed.
+SELECT counter(analyzed($$
+	SELECT FROM visits v LEFT JOIN items i ON i.k = v.item WHERE n > 5 LIMIT 3$$), 'Rows Buffered') >= 3;
+SELECT compare_script($$
+	DECLARE c NO SCROLL CURSOR FOR SELECT n, (SELECT sparse FROM items WHERE id = item)
+	FROM visits ORDER BY grp LIMIT 5$$, 'FETCH 2 c', 'FETCH 2 c', 'FETCH ALL c', 'CLOSE c');
+
+-- The rows that a node holds are dropped when it is rescanned.
+SELECT compare($$
+	SELECT * FROM generate_series(0, 300, 100) low, LATERAL (
+		SELECT n, pad FROM visits LEFT JOIN items ON k = item WHERE n >= low LIMIT 7) page$$);
+SELECT compare($$
+	SELECT total, pad FROM (SELECT grp, min(item) AS total FROM visits GROUP BY grp ORDER BY grp) sums
+		LEFT JOIN items ON k = total$$);
