@@ -14,8 +14,7 @@ extern bool activation_is_on(void);
 
 /*
  * Likewise, and was the statement planned with prefetch_scan.enabled on, hints
- * included?  Ask after planning, or when the executor starts.  In a parallel
- * worker it is false for the leader's plan, which arrives without its mark.
+ * included?  Ask once it has been planned.
  */
 extern bool activation_covers(const PlannedStmt *statement);
 

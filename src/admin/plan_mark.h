@@ -9,7 +9,6 @@
 
 extern void plan_mark_init(void);
 
-/* The mark survives the plan cache, but is not sent to parallel workers. */
 extern bool plan_is_marked(const PlannedStmt *statement);
 
 #endif

@@ -3,15 +3,15 @@
  *	  Keeps a leader and its parallel workers from mixing builds of the library.
  *
  * A connection keeps the build that it loaded, but each of its workers loads
- * whatever file is installed by then.  Our nodes' plans and shared memory have
- * no stable format, so the two must not meet:
+ * whatever file is installed by then.  Our plans and shared memory have no
+ * stable format, so the two must not meet:
  *
  * - A leader that finds its file replaced leaves parallel plans stock.  The one
  *   cached plan that is starting when it finds out runs without workers.
  * - The file may still change between that look and a worker's start, and
  *   version 1.0 does not look.  So the leader's build also travels in a
  *   setting.  A worker of another build stays stock, and refuses a plan that
- *   has our nodes.
+ *   is not.
  */
 #include "postgres.h"
 
@@ -27,7 +27,9 @@
 
 #include "admin/same_build.h"
 #include "compat.h"
+#include "query/marks.h"
 #include "settings.h"
+#include "stats/tally.h"
 
 /* The Makefile computes the checksum, from all of the source. */
 static const char own_build[] = PREFETCH_SCAN_VERSION
@@ -68,17 +70,21 @@ same_build_as_leader(void)
 	return !IsParallelWorker() || strcmp(leader_build, own_build) == 0;
 }
 
-/* By the plan's text, so as to read nothing that the other build laid out. */
+/*
+ * Has any build's planner hook touched this plan?  Version 1.0 left no mark, so
+ * look for its nodes too: in the plan's text, which every build can read.
+ */
 static bool
-has_our_nodes(const PlannedStmt *statement)
+was_rewritten(const PlannedStmt *statement)
 {
-	return strstr(nodeToString(statement), ":methods Prefetch") != NULL;
+	return plan_has_mark(statement->planTree, MARK_ROOT) ||
+		   strstr(nodeToString(statement), ":methods Prefetch") != NULL;
 }
 
 static void
 stay_stock_in_worker(const PlannedStmt *statement)
 {
-	if (has_our_nodes(statement))
+	if (was_rewritten(statement) || tally_is_running())
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
@@ -95,7 +101,8 @@ start_executor(QueryDesc *query, int flags)
 	if (!same_build_as_leader())
 		stay_stock_in_worker(query->plannedstmt);
 	else if (query->plannedstmt->parallelModeNeeded &&
-			 !same_build_for_workers() && has_our_nodes(query->plannedstmt))
+			 plan_has_mark(query->plannedstmt->planTree, MARK_ROOT) &&
+			 !same_build_for_workers())
 	{
 		/* The plan may belong to the plan cache. */
 		PlannedStmt *serial = MemoryContextAlloc(GetMemoryChunkContext(query),

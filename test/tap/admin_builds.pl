@@ -94,29 +94,40 @@ subtest 'a leader whose library is replaced' => sub {
 	$_->quit for $old, $new;
 };
 
-subtest 'a library that is replaced as the workers start' => sub {
-	my ($blocker, $session) = (PrefetchScan::Session->new($node), parallel_session());
+$node->safe_psql('postgres',
+	q{CREATE FUNCTION pause() RETURNS int PARALLEL SAFE LANGUAGE sql
+	AS 'SELECT 0 FROM pg_advisory_xact_lock_shared(1)';
+	ALTER TABLE items SET (parallel_workers = 2)});
 
-	# The InitPlan runs in the leader, after ExecutorStart and before the launch.
-	$blocker->query(
-		q{CREATE FUNCTION pause() RETURNS int PARALLEL SAFE LANGUAGE sql
-		AS 'SELECT 0 FROM pg_advisory_xact_lock_shared(1)';
-		ALTER TABLE items SET (parallel_workers = 2);
-		SELECT pg_advisory_lock(1)});
+# Installs a build once the statement has started, but before its workers do.
+sub race
+{
+	my ($build, $settings) = @_;
+	my ($blocker, $session) = map { PrefetchScan::Session->new($node) } 1, 2;
+
+	# The leader runs an InitPlan before it launches workers.
+	my $statement = "$sum AND id > (SELECT pause())";
+
+	$blocker->query('SELECT pg_advisory_lock(1)');
 	$session->query(
-		'RESET debug_parallel_query; SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+		"SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
 		 SET min_parallel_index_scan_size = 0; SET min_parallel_table_scan_size = 0;
-		 SET parallel_leader_participation = off');
-	$session->start("$sum AND id > (SELECT pause())");
+		 SET parallel_leader_participation = off; $settings");
+	$session->start($statement);
 	$node->poll_query_until('postgres', 'SELECT count(*) = 1 FROM pg_locks WHERE NOT granted')
 	  or die 'the statement did not pause';
-	install('same');
+	install($build);
 	$blocker->quit;
 
 	like(($session->attempt(''))[1], $refusal, 'fails that statement cleanly');
-	is($session->query("$sum AND id > (SELECT pause())"), $stock_sum, 'but not the next');
+	is($session->query($statement), $stock_sum, 'but not the next');
 	$session->quit;
-};
+	return;
+}
+
+subtest 'a library that is replaced as the workers start' => \&race, 'same', '';
+subtest 'likewise, for look-ahead beside stock nodes' => \&race, 'changed',
+  'SET enable_indexscan = off; SET enable_bitmapscan = on';
 
 SKIP:
 {

@@ -136,7 +136,10 @@ sub check_hints
 	is(scan_in($session), 'prefetch', 'for that statement only');
 	$session->query("PREPARE hinted AS $off $items_query");
 	is(scan_in($session, 'EXECUTE hinted'), 'stock', 'a prepared statement too') for 1, 2;
-	ok(!(run($session, 'forced', "$bitmaps $off $items_query"))[1], 'and any other look-ahead');
+
+	my $bitmap_query = 'SELECT * FROM readings WHERE device = 7';
+	ok((run($session, 'forced', "$bitmaps $bitmap_query"))[1], 'a bitmap scan looks ahead');
+	ok(!(run($session, 'forced', "$bitmaps $off $bitmap_query"))[1], 'but not with the hint');
 
 	set_mode($session, 'stock');
 	is(scan_in($session, "/*+ Set(prefetch_scan.enabled on) */ $items_query"),
