@@ -71,10 +71,15 @@ add_column(BTreeBound *bound, Relation index, ScanKey source)
 	int column = bound->key.keysz;
 	Oid compare = btree_comparison_for(index, source);
 
+	/* Any other key that is null now may have a value in the next search. */
+	bool is_null = (source->sk_flags & SK_ISNULL) &&
+				   (source->sk_flags &
+					(SK_SEARCHNULL | SK_SEARCHNOTNULL | SK_ROW_MEMBER));
+
 	if (!OidIsValid(compare))
 		return false;
 	ScanKeyEntryInitialize(&bound->key.scankeys[column],
-						   (source->sk_flags & SK_ISNULL) |
+						   (is_null ? SK_ISNULL : 0) |
 							   (index->rd_indoption[column]
 								<< SK_BT_INDOPTION_SHIFT),
 						   column + 1, InvalidStrategy, source->sk_subtype,

@@ -13,6 +13,7 @@
 #include "rows/inner_probes.h"
 #include "rows/join_keys.h"
 #include "rows/subqueries.h"
+#include "rows/subquery_keys.h"
 
 /* An inner side, and how a row sets its parameters. */
 typedef struct Lookup
@@ -200,6 +201,8 @@ join_keys_attach(PlanState *node)
 		if (plan_has_mark(node->plan, MARK_JOIN))
 			keys->join = (NestLoopState *) node;
 		hold_rows(outerPlanState(node), node, &keys->base);
+		if (keys->join)
+			subquery_keys_attach(keys->join);
 	}
 	if (found.of_own_rows != NIL)
 	{

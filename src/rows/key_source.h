@@ -22,6 +22,7 @@ typedef struct KeyRow
 	 */
 	ExprContext	   *context;
 	const RowSlots *slots;
+	void		  **note; /* may be set, and comes back in next_row() */
 	ProbeSet	   *probes;
 	ProbeGroup	   *group;
 	bool			is_certain; /* stock would get to it, too */

@@ -12,6 +12,7 @@ typedef struct RowSlots
 	TupleTableSlot
 		*first; /* a result row, a scan's row or a join's outer row */
 	TupleTableSlot *inner; /* NULL but for a join's inner row */
+	void		   *note;  /* what a key source keeps with a held row */
 } RowSlots;
 
 static inline void

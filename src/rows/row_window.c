@@ -181,6 +181,7 @@ probe_keys(RowWindow *window, HeldRow *row, bool is_certain)
 	MemoryContext caller = MemoryContextSwitchTo(row->probes.memory);
 	KeyRow		  key_row = {context,
 							 &row->slots,
+							 &row->slots.note,
 							 window->probes,
 							 &row->probes,
 							 is_certain,

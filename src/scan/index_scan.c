@@ -571,6 +571,26 @@ create_state(CustomScan *plan)
 	return (Node *) node;
 }
 
+ScanKeys
+index_scan_keys(PlanState *node)
+{
+	const IndexScanState	 *plain = (IndexScanState *) node;
+	const IndexOnlyScanState *only = (IndexOnlyScanState *) node;
+	const ScanNode			 *ours = (ScanNode *) node;
+
+	if (IsA(node, IndexScanState))
+		return (ScanKeys){plain->iss_RelationDesc, plain->iss_ScanKeys,
+						  plain->iss_NumScanKeys, plain->iss_RuntimeKeys,
+						  plain->iss_NumRuntimeKeys};
+	if (IsA(node, IndexOnlyScanState))
+		return (ScanKeys){only->ioss_RelationDesc, only->ioss_ScanKeys,
+						  only->ioss_NumScanKeys, only->ioss_RuntimeKeys,
+						  only->ioss_NumRuntimeKeys};
+	Assert(is_prefetch_index_scan(node->plan));
+	return (ScanKeys){ours->index, ours->keys, ours->key_count,
+					  ours->runtime_keys, ours->runtime_key_count};
+}
+
 void
 index_scan_init(void)
 {

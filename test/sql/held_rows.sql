@@ -38,6 +38,16 @@ SELECT compare($$
 SET enable_mergejoin = off;
 SET enable_nestloop = on;
 SELECT compare('SELECT n, i.pad FROM visits LEFT JOIN items i ON i.k = ' || :'lookup', 'Nested Loop');
+
+-- The subquery for such a key runs once for each row, and the key is probed too.
+SELECT counter(plan, 'Keys Probed') > 2 * 390,
+	jsonb_path_query_first(plan, 'strict $.** ? (@."Parent Relationship" == "SubPlan")."Actual Loops"')
+FROM analyzed('SELECT i.pad FROM visits LEFT JOIN items i ON i.id = (SELECT max(id) FROM items WHERE id <= item)') plan;
+
+-- A null key matches nothing, even if it is the first.
+SELECT counter(analyzed($$
+	SELECT i.pad FROM (VALUES (NULL), (NULL), (1), (NULL), (2)) keys (g)
+		LEFT JOIN items i ON i.grp = 7 AND i.sparse = g$$), 'Blocks Requested');
 SELECT compare($$
 	SELECT n, first_item FROM visits v LEFT JOIN groups g ON g.grp = v.grp
 		AND first_item + n > (SELECT sparse FROM items WHERE id = item)$$, 'Nested Loop');

@@ -1,0 +1,12 @@
+/*
+ * subquery_keys.h
+ *	  Join keys that are the results of subqueries.
+ */
+#ifndef PREFETCH_SCAN_SUBQUERY_KEYS_H
+#define PREFETCH_SCAN_SUBQUERY_KEYS_H
+
+#include "nodes/execnodes.h"
+
+extern void subquery_keys_attach(NestLoopState *join);
+
+#endif
