@@ -11,6 +11,8 @@
 #include "am/btree_bitmap.h"
 #include "am/btree_probe.h"
 #include "am/btree_scan.h"
+#include "am/gist_page_hints.h"
+#include "am/gist_probe.h"
 #include "am/gist_scan.h"
 #include "am/hash_scan.h"
 #include "am/index_am.h"
@@ -37,6 +39,9 @@ static const IndexAm gist_am = {
 	.reports_distances = true,
 	.takes_predicate_locks = true,
 	.peek = gist_peek,
+	.fill_bitmap = gist_fill_bitmap,
+	.probe = &gist_probe_ops,
+	.search_hints = &gist_hint_ops,
 };
 
 static const IndexAm spgist_am = {

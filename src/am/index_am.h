@@ -87,6 +87,9 @@ typedef struct IndexAm
 
 	const LeafOps		  *leaves; /* NULL if it cannot mark entries late */
 	const struct ProbeOps *probe;  /* NULL if it cannot be searched for hints */
+
+	/* For the index's own pages, unless its leaves are followed; may be NULL. */
+	const struct SearchHintOps *search_hints;
 } IndexAm;
 
 /* Returns NULL unless the access method is known to be safe for look-ahead. */

@@ -29,6 +29,7 @@ typedef struct ProbeShape
 	int		 ordering_count;
 	ScanDirection direction;
 	bool		  index_only; /* all-visible table pages are not wanted */
+	int certain_matches; /* that each real search will ask for, if it has them */
 } ProbeShape;
 
 /* The probes that are needed at the same time, such as those for one row. */

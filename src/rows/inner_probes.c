@@ -59,6 +59,7 @@ probe_scan(InnerRun *run, InnerStep *step)
 		early_search_evaluate(search, run->row->context);
 		if (*target == NULL)
 		{
+			search->shape.certain_matches = step->certain_matches;
 			*target = probe_target_create(run->row->probes, &search->shape);
 			if (!search->shape.index_only)
 				lookup_values_follow(*target, step->scan, run->row->probes,

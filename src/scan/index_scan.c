@@ -18,6 +18,7 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "am/search_hints.h"
 #include "compat.h"
 #include "query/demand.h"
 #include "query/explain.h"
@@ -32,6 +33,7 @@ typedef struct ScanNode
 	NodeHints				 hints;
 	IndexPlan				 plan;
 	RowSource				 source; /* its scan is NULL until needed */
+	SearchHints				 search_hints;
 	Relation				 index;
 	IndexScanInstrumentation searches;
 	bool					 running; /* has this execution been counted? */
@@ -89,7 +91,15 @@ rows_certain(void *argument)
 			   rows;
 }
 
+static void
+note_lookahead(void *argument)
+{
+	row_source_count_lookahead(&((ScanNode *) argument)->source);
+}
+
 static const RowSourceOwner row_source_owner = {rows_wanted, rows_certain};
+static const SearchOwner	search_owner = {rows_wanted, rows_certain,
+											note_lookahead};
 
 static ScanNode *
 owner_of(NodeHints *hints)
@@ -101,6 +111,7 @@ static void
 release_pins(NodeHints *hints)
 {
 	row_source_release_pins(&owner_of(hints)->source);
+	search_hints_release_pins(&owner_of(hints)->search_hints);
 }
 
 static void
@@ -181,6 +192,10 @@ open_index_scan(ScanNode *node, ParallelIndexScanDesc shared)
 	source->scan->xs_want_itup = node->plan.index_only;
 	source->instrument = state->ps.instrument;
 	row_source_init(source);
+	if (source->tids != TIDS_UNAVAILABLE)
+		node->search_hints = (SearchHints){source->am->search_hints,
+										   source->scan, source->counters,
+										   &search_owner, node};
 	if (node->keys_ready)
 		restart_index_scan(node);
 }
@@ -261,6 +276,7 @@ begin_execution(ScanNode *node)
 		open_index_scan(node, NULL);
 	node->hints.counters.scans++;
 	node->running = true;
+	search_hints_begin(&node->search_hints);
 }
 
 /* Puts the next row that meets the index conditions in the scan slot. */
@@ -462,6 +478,7 @@ end_scan(CustomScanState *css)
 	if (node->source.scan)
 	{
 		row_source_end(&node->source);
+		search_hints_release_pins(&node->search_hints);
 		index_endscan(node->source.scan);
 	}
 	if (node->index)

@@ -225,10 +225,7 @@ row_source_advance(RowSource *source, ScanDirection direction, bool *ended)
 	}
 	else if (!source->counted &&
 			 (source->forced || lookahead_is_reading(lookahead)))
-	{
-		source->counted = true;
-		source->counters->lookahead_scans++;
-	}
+		row_source_count_lookahead(source);
 	return !*ended;
 }
 

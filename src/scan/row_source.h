@@ -60,6 +60,14 @@ extern IndexScanDesc row_source_try_direct(RowSource	*source,
 										   ScanDirection direction,
 										   bool			*ended);
 
+/* Counts this scan, once, among those that looked ahead. */
+static inline void
+row_source_count_lookahead(RowSource *source)
+{
+	source->counters->lookahead_scans += !source->counted;
+	source->counted = true;
+}
+
 static inline void
 row_source_count_heap_fetch(RowSource *source)
 {
