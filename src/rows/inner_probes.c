@@ -36,12 +36,18 @@ probe_scan(InnerRun *run, InnerStep *step)
 	if (!is_certain && !forecast.will_run &&
 		!(run->is_certain && run->position == 1 && forecast.matches < 0))
 	{
-		run->lacks_history |= run->position == 1 &&
-							  !inner_history_is_full(run->side->history);
+		if (run->position == 1 && !inner_history_is_full(run->side->history))
+			run->max_rows = 1;
 		return false;
 	}
 	if (affordable < 0)
 		return false;
+
+	/* An index scan that the planner left stock has one match at most. */
+	if (forecast.matches < 0 && step->certain_matches < MAX_KEYS_AHEAD &&
+		run->max_rows == 0 && !IsA(step->scan, IndexScanState) &&
+		!IsA(step->scan, IndexOnlyScanState))
+		run->max_rows = FREE_BLOCKS;
 	matches = (int) Min(Max(matches, step->certain_matches), affordable);
 
 	/* Of an intersection of bitmaps, only the index pages can be foreseen. */

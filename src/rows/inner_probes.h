@@ -18,9 +18,11 @@ typedef struct InnerRun
 	bool		  is_certain; /* if the row is needed, so is this run */
 	bool may_fail; /* an error in a certain run is one that stock raises */
 
-	int	  position;		 /* of the next scan */
-	int64 pages;		 /* that the row's probes are expected to read */
-	bool  lacks_history; /* a scan was left out before enough runs were seen */
+	int	  position; /* of the next scan */
+	int64 pages;	/* that the row's probes are expected to read */
+
+	/* Rows that are held before the history is known get too few hints. */
+	int max_rows; /* 0 once it is */
 } InnerRun;
 
 extern void inner_run_probe(InnerRun *run);

@@ -160,8 +160,7 @@ probe_row(KeySource *source, const KeyRow *row)
 								   sizeof(ProbeTarget *) * keys->target_count);
 	probe_lookups(keys, keys->lookups, &run);
 
-	/* A row that is held before the history is known may never get its probes. */
-	source->max_rows = run.lacks_history ? 1 : 0;
+	source->max_rows = run.max_rows;
 	return run.pages;
 }
 

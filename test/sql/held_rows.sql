@@ -70,11 +70,16 @@ SELECT counter(analyzed($$
 SELECT compare_script($$
 	DECLARE c NO SCROLL CURSOR FOR SELECT n, (SELECT sparse FROM items WHERE id = item)
 	FROM visits ORDER BY grp LIMIT 5$$, 'FETCH 2 c', 'FETCH 2 c', 'FETCH ALL c', 'CLOSE c');
+SELECT compare(format('(SELECT grp, %1$s FROM visits ORDER BY grp) UNION ALL
+	(SELECT n + 99, %1$s FROM visits ORDER BY 1) ORDER BY 1 LIMIT 5', :'lookup'), 'Merge Append', 'top-N');
 
 -- The rows that a node holds are dropped when it is rescanned.
 SELECT compare($$
 	SELECT * FROM generate_series(0, 300, 100) low, LATERAL (
 		SELECT n, pad FROM visits LEFT JOIN items ON k = item WHERE n >= low LIMIT 7) page$$);
+
+-- An Agg that goes on to its next group has not been rescanned.
+SET enable_hashagg = off;
 SELECT compare($$
-	SELECT total, pad FROM (SELECT grp, min(item) AS total FROM visits GROUP BY grp ORDER BY grp) sums
-		LEFT JOIN items ON k = total$$);
+	SELECT sums.*, pad FROM (SELECT grp, min(item) AS total FROM visits GROUP BY grp) sums
+		LEFT JOIN items ON k = total$$, '"Sorted"');
