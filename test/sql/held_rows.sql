@@ -80,6 +80,7 @@ SELECT compare($$
 
 -- An Agg that goes on to its next group has not been rescanned.
 SET enable_hashagg = off;
+SET work_mem = '64kB';
 SELECT compare($$
-	SELECT sums.*, pad FROM (SELECT grp, min(item) AS total FROM visits GROUP BY grp) sums
+	SELECT sums.*, pad FROM (SELECT n, min(item) AS total FROM visits GROUP BY n) sums
 		LEFT JOIN items ON k = total$$, '"Sorted"');
