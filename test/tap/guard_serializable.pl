@@ -61,7 +61,7 @@ for my $case (
 	[ 'GiST', "SELECT v FROM t WHERE p <@ box '(0,0),(40,40)'", 1 ],
 	[ 'GiST by distance', "SELECT v FROM t ORDER BY p <-> point '(9,9)'", 0 ],
 	[ 'SP-GiST', "SELECT v FROM t WHERE q <@ box '(0,0),(40,40)'", 1 ],
-	[ 'a join', 'SELECT a.v FROM t a LEFT JOIN t b ON b.k = a.k ORDER BY a.k', 1 ])
+	[ 'a join', 'SELECT a.v FROM t a LEFT JOIN t b ON b.k = a.k WHERE a.k IN (0, 1, 200, 1000, 2000) ORDER BY a.k', 1 ])
 {
 	my ($name, $query, $looks_ahead) = @$case;
 
