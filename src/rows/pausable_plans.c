@@ -182,7 +182,10 @@ pausable_source_of(PlanState *node)
 		default:
 			if (filter_gate_fits(node) &&
 				index_plan_describe(node->plan, &plan))
-				return keys_bound_the_scan(&plan, &is_unique) ? node : NULL;
+				return plan.orderings == NIL &&
+							   keys_bound_the_scan(&plan, &is_unique) ?
+						   node :
+						   NULL;
 			return rows_come_cheaply(node) ? node : NULL;
 	}
 }

@@ -16,10 +16,12 @@
 
 #include "executor/instrument.h"
 
+#include "query/index_plan.h"
 #include "query/query_state.h"
 #include "rows/filter_gate.h"
 #include "rows/pausable_plans.h"
 #include "rows/speculation.h"
+#include "scan/index_scan.h"
 #include "tuning.h"
 
 struct Speculation
@@ -114,6 +116,19 @@ allowance_is_used(void *argument)
 		   used.nanoseconds >= search->allowance.nanoseconds;
 }
 
+/* Our own scans also ask between rows that are dead, or fail a recheck. */
+static bool
+scan_should_pause(void *argument)
+{
+	Pauser	  *pauser = argument;
+	RowSearch *search = pauser->speculation->search;
+
+	if (search && search->source == pauser->base.node &&
+		allowance_is_used(search))
+		pauser->speculation->is_paused = true;
+	return pauser->speculation->is_paused;
+}
+
 static TupleTableSlot *
 next_row_or_pause(Interceptor *self)
 {
@@ -136,7 +151,7 @@ next_row_or_pause(Interceptor *self)
 	}
 	if (result == GATE_PASSED)
 		return filter_gate_project(pauser->gate, &row);
-	pauser->speculation->is_paused = result == GATE_STOPPED;
+	pauser->speculation->is_paused |= result == GATE_STOPPED;
 	return NULL;
 }
 
@@ -163,6 +178,8 @@ speculation_prepare(PlanState *node)
 	pauser->base = (Interceptor){LAYER_PAUSE, next_row_or_pause};
 	pauser->speculation = speculation_of(node->state);
 	intercept(source, &pauser->base);
+	if (is_prefetch_index_scan(source->plan))
+		index_scan_allow_pauses(source, scan_should_pause, pauser);
 	if (source->qual && filter_gate_fits(source))
 		pauser->gate = filter_gate_create(&pauser->base, false);
 	return source;

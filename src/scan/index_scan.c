@@ -300,6 +300,8 @@ next_match(ScanNode *node, bool index_only)
 			passes_recheck(state, state->ss_ScanTupleSlot))
 			break;
 		InstrCountFiltered2(state, 1);
+		if (row_source_pauses(&node->source))
+			return NULL;
 		CHECK_FOR_INTERRUPTS();
 	}
 	return report;
@@ -586,6 +588,18 @@ create_state(CustomScan *plan)
 	node->css.slotOps = node->plan.index_only ? &TTSOpsVirtual :
 												&TTSOpsBufferHeapTuple;
 	return (Node *) node;
+}
+
+/* Not for a scan that reorders its rows, which would take a pause for the end. */
+void
+index_scan_allow_pauses(PlanState *state, bool (*should_pause)(void *),
+						void	  *argument)
+{
+	ScanNode *node = (ScanNode *) state;
+
+	Assert(is_prefetch_index_scan(state->plan) && node->reorder == NULL);
+	node->source.should_pause = should_pause;
+	node->source.pause_argument = argument;
 }
 
 ScanKeys

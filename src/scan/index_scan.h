@@ -19,5 +19,8 @@ typedef struct ScanKeys
 
 extern void		index_scan_init(void);
 extern ScanKeys index_scan_keys(PlanState *node);
+extern void		index_scan_allow_pauses(PlanState *node,
+										bool (*should_pause)(void *),
+										void *argument);
 
 #endif

@@ -29,6 +29,10 @@ typedef struct RowSource
 	const RowSourceOwner *methods;
 	void				 *owner;
 
+	/* Unless NULL, it may have the scan return no row, after an entry without one. */
+	bool (*should_pause)(void *argument);
+	void *pause_argument;
+
 	bool skipped_heap; /* the latest row rests on the visibility map */
 
 	/* For this file and row_source.c alone. */
@@ -66,6 +70,13 @@ row_source_count_lookahead(RowSource *source)
 {
 	source->counters->lookahead_scans += !source->counted;
 	source->counted = true;
+}
+
+static inline bool
+row_source_pauses(const RowSource *source)
+{
+	return unlikely(source->should_pause != NULL) &&
+		   source->should_pause(source->pause_argument);
 }
 
 static inline void
@@ -134,6 +145,8 @@ row_source_next(RowSource *source, ScanDirection direction, bool index_only)
 			report = row_source_try_direct(source, direction, &ended);
 		if (likely(report != NULL) || ended)
 			return report;
+		if (row_source_pauses(source))
+			return NULL;
 		CHECK_FOR_INTERRUPTS();
 	}
 }

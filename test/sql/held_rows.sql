@@ -73,6 +73,24 @@ SELECT compare_script($$
 SELECT compare(format('(SELECT grp, %1$s FROM visits ORDER BY grp) UNION ALL
 	(SELECT n + 99, %1$s FROM visits ORDER BY 1) ORDER BY 1 LIMIT 5', :'lookup'), 'Merge Append', 'top-N');
 
+-- Such a search stops among dead rows too, and goes on when the row is wanted.
+CREATE TABLE queue WITH (fillfactor = 10, autovacuum_enabled = off) AS
+	SELECT n, repeat('.', 500) AS pad FROM generate_series(1, 600) n ORDER BY hashint4(n);
+CREATE INDEX ON queue (n);
+ANALYZE queue;
+CREATE EXTENSION pg_buffercache;
+BEGIN;
+DELETE FROM queue WHERE n BETWEEN 6 AND 590;
+SELECT count(pg_buffercache_evict(bufferid)) > 500 FROM pg_buffercache WHERE relfilenode = 'queue'::regclass;
+SET LOCAL enable_seqscan = off;
+SET LOCAL prefetch_scan.debug_force_lookahead = on;
+DECLARE c NO SCROLL CURSOR FOR SELECT n, length(q.pad), id FROM queue q LEFT JOIN items ON k = n ORDER BY n;
+MOVE 5 c;
+SELECT count(*) BETWEEN 6 AND 2 * 5 + 64 FROM pg_buffercache WHERE relfilenode = 'queue'::regclass;
+FETCH 2 c;
+ROLLBACK;
+DROP EXTENSION pg_buffercache;
+
 -- The rows that a node holds are dropped when it is rescanned.
 SELECT compare($$
 	SELECT * FROM generate_series(0, 300, 100) low, LATERAL (
