@@ -98,8 +98,8 @@ row_source_try_queued(RowSource *source, ScanDirection direction,
 				 direction != lookahead->queue.direction) &&
 		!row_source_advance(source, direction, ended))
 		return NULL;
-	entry = tid_queue_pop(&lookahead->queue, index_only, &report);
 	source->counters->entries++;
+	entry = tid_queue_pop(&lookahead->queue, index_only, &report);
 
 	if (index_only)
 	{
