@@ -134,6 +134,10 @@ extend_forecast(LeafHints *hints, int64 allowed)
 	Forecast   *forecast = hints->forecast;
 	BlockNumber block;
 
+	block_reader_limit_waste(forecast->leaf_reader, allowed == PG_INT64_MAX ?
+														LIMITED_BY_CALLER :
+														LIMITED_BY_READER);
+
 	/* A forecast has to come true before it may reach far. */
 	allowed = Min(allowed, Min(distance_earned(2 * forecast->reached),
 							   MAX_PENDING_BLOCKS));

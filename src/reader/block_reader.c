@@ -19,6 +19,7 @@
 #include "reader/dispatcher.h"
 #include "reader/guarded_io.h"
 #include "reader/shared_buffers.h"
+#include "reader/statement_allowance.h"
 #include "reader/worker_batch.h"
 #include "stats/tally.h"
 
@@ -62,8 +63,10 @@ block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
 void
 block_reader_take_over(BlockReader *reader, BlockNumber read_last)
 {
-	if (BlockNumberIsValid(read_last))
-		walk_follow(&reader->requests.walks, (BlockRange){read_last, 1});
+	if (!BlockNumberIsValid(read_last))
+		return;
+	walk_follow(&reader->requests.walks, (BlockRange){read_last, 1});
+	statement_allowance_note_use(false);
 }
 
 void
@@ -187,6 +190,8 @@ retire(BlockReader *reader, Request *request, bool used)
 		tally_add_request(RelationGetRelid(requests->relation),
 						  request->state == REQUEST_STARTED,
 						  request->state == REQUEST_LEFT_TO_KERNEL);
+	if (used)
+		statement_allowance_note_use(request->speculative);
 
 	dispatcher_retire(reader->dispatcher, request);
 	window_retire(&requests->window, request);

@@ -17,6 +17,7 @@
 
 #include "reader/clock.h"
 #include "reader/dispatcher.h"
+#include "reader/statement_allowance.h"
 #include "reader/stream_queue.h"
 #include "reader/worker_batch.h"
 
@@ -42,12 +43,15 @@ dispatcher_create(MemoryContext context, ReadRequests *requests)
 	return dispatcher;
 }
 
-/* How many more blocks may be read early? */
+/* How many more blocks may be read early?  No other reader can use up the first. */
 static inline int64
 blocks_allowed(const ReadRequests *requests)
 {
-	return requests->limits_waste ? allowance_left(&requests->allowance) :
-									MAX_PENDING_BLOCKS;
+	if (!requests->limits_waste)
+		return MAX_PENDING_BLOCKS;
+	return Min(allowance_left(&requests->allowance),
+			   Max(statement_allowance_left(),
+				   requests->allowance.unused == 0));
 }
 
 static inline bool
@@ -130,6 +134,8 @@ start_run(Dispatcher *dispatcher, Request *lead)
 		Request *request = run.length == 1 ? lead : window_find(window, block);
 
 		request->state = state;
+		request->speculative = state == REQUEST_STARTED &&
+							   requests->limits_waste;
 		if (streamed)
 			request->ticket = stream_queue_add(dispatcher->stream, block);
 	}
@@ -139,6 +145,8 @@ start_run(Dispatcher *dispatcher, Request *lead)
 	if (state != REQUEST_STARTED)
 		return;
 
+	if (requests->limits_waste)
+		statement_allowance_spend(run.length);
 	lead->in_flight =
 		!plan.advised ||
 		(plan.advice.length > 0 &&

@@ -26,9 +26,10 @@ typedef struct Request
 	uint8		state;
 	bool		in_flight; /* stands for its whole run in the depth */
 	bool		shows_latency;
-	Buffer		buffer; /* that an I/O worker was given for it */
-	uint64		ticket; /* in the stream's queue, or 0 */
-	int64		started_us;
+	bool   speculative; /* its read counts against the statement's allowance */
+	Buffer buffer;		/* that an I/O worker was given for it */
+	uint64 ticket;		/* in the stream's queue, or 0 */
+	int64  started_us;
 } Request;
 
 typedef struct PendingBlock
