@@ -151,9 +151,8 @@ may_step_early(const Lookahead *lookahead, RowDemand demand)
 	if (queue->ended || queue->source == TIDS_PEEKED)
 		return false;
 
-	/* With a leaf for each entry, as for a scattered list, memory sets the limit. */
-	if (queue->source == TIDS_FROM_LEAVES &&
-		(queue->held.count >= MAX_QUEUED / LONG_SCAN ||
+	if (tid_queue_bytes(queue) >= (Size) work_mem * 1024 ||
+		(queue->source == TIDS_FROM_LEAVES &&
 		 !queue->am->leaves->can_hold(queue->scan)))
 		return false;
 

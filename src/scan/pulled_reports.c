@@ -28,6 +28,7 @@ struct PulledReports
 	MemoryContext memory;
 	int			  distance_count;
 	dlist_head	  waiting;
+	Size		  bytes;	/* of those */
 	Report		 *consumed; /* the current row may point into it */
 };
 
@@ -42,6 +43,20 @@ pulled_reports_create(IndexScanDesc scan, const IndexAm *am)
 													  0;
 	dlist_init(&reports->waiting);
 	return reports;
+}
+
+static Size
+size_of(const Report *report)
+{
+	return sizeof(Report) + (report->scan.xs_hitup ?
+								 HEAPTUPLESIZE + report->scan.xs_hitup->t_len :
+								 0);
+}
+
+Size
+pulled_reports_bytes(const PulledReports *reports)
+{
+	return reports->bytes;
 }
 
 /* Saves what the scan has just reported. */
@@ -64,6 +79,7 @@ pulled_reports_push(PulledReports *reports)
 		copy->xs_orderbynulls[i] = scan->xs_orderbynulls[i];
 	}
 	copy->xs_hitup = scan->xs_want_itup ? heap_copytuple(scan->xs_hitup) : NULL;
+	reports->bytes += size_of(report);
 	dlist_push_tail(&reports->waiting, &report->link);
 	MemoryContextSwitchTo(caller);
 }
@@ -71,8 +87,11 @@ pulled_reports_push(PulledReports *reports)
 static Report *
 remove_oldest(PulledReports *reports)
 {
-	return dlist_container(Report, link,
-						   dlist_pop_head_node(&reports->waiting));
+	Report *report = dlist_container(Report, link,
+									 dlist_pop_head_node(&reports->waiting));
+
+	reports->bytes -= size_of(report);
+	return report;
 }
 
 static void

@@ -15,5 +15,6 @@ extern PulledReports *pulled_reports_create(IndexScanDesc  scan,
 extern void			  pulled_reports_push(PulledReports *reports);
 extern IndexScanDesc  pulled_reports_pop(PulledReports *reports);
 extern void			  pulled_reports_clear(PulledReports *reports);
+extern Size			  pulled_reports_bytes(const PulledReports *reports);
 
 #endif

@@ -224,6 +224,17 @@ tid_queue_release_pins(TidQueue *queue)
 		leaf_hints_release_pins(queue->leaf_hints);
 }
 
+/* The most that the entries take, given that rings and chunks are powers of two. */
+Size
+tid_queue_bytes(const TidQueue *queue)
+{
+	Size bytes = (queue->tail - queue->head) * sizeof(QueuedTid);
+
+	if (queue->reports)
+		bytes += pulled_reports_bytes(queue->reports);
+	return 2 * bytes + (queue->tuples ? (Size) queue->held.count * BLCKSZ : 0);
+}
+
 /* Drops the entries.  Unless they were peeked, the scan has to start over. */
 void
 tid_queue_clear(TidQueue *queue)

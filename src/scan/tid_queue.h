@@ -62,6 +62,7 @@ extern bool tid_queue_step(TidQueue *queue, int64 leaves_to_hint);
 extern IndexScanDesc tid_queue_report(TidQueue *queue, const QueuedTid *entry);
 extern void tid_queue_mark_dead(TidQueue *queue, const QueuedTid *entry);
 extern void tid_queue_release_pins(TidQueue *queue);
+extern Size tid_queue_bytes(const TidQueue *queue);
 extern void tid_queue_clear(TidQueue *queue);
 
 static inline QueuedTid *

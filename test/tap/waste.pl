@@ -131,6 +131,31 @@ my $merged = explain_analyze($session, "SELECT id FROM parted WHERE pad <> '' OR
 cmp_ok(counter($merged, 'Blocks Requested'), '>=', 30, 'each of 30 merged partitions requests blocks');
 cmp_ok(counter($merged, 'Blocks Unused'), '<=', 2 * 30 + 8, '... and together they waste no more than the leaves and pages that they use');
 
+# The entries of these scans carry copies of their keys.
+$session->query(q{
+	CREATE TABLE wide AS SELECT lpad(g::text, 400) AS k, point(g * 37 % 1000, g % 997) AS p
+		FROM generate_series(1, 8000) g;
+	CREATE INDEX ON wide (k);
+	CREATE INDEX ON wide USING gist (p);
+	VACUUM ANALYZE wide;
+	SET work_mem = '64kB'});
+
+sub cursor_kb
+{
+	my ($mode, $query) = @_;
+
+	set_mode($session, $mode);
+	return $session->query(qq{
+		BEGIN; DECLARE c NO SCROLL CURSOR FOR $query; MOVE 4000 c;
+		SELECT max(used_bytes) / 1024 FROM pg_backend_memory_contexts WHERE name = 'ExecutorState'; COMMIT});
+}
+
+for my $query ('SELECT k FROM wide ORDER BY k', 'SELECT p FROM wide ORDER BY p <-> point(5, 5)')
+{
+	cmp_ok(cursor_kb('forced', $query), '<=', cursor_kb('stock', $query) + 64 + 128,
+		"the queue keeps to work_mem: $query");
+}
+
 $session->quit;
 log_is_clean($node);
 done_testing();
