@@ -27,9 +27,10 @@ our $work_sql = slurp_file(dirname(__FILE__) . '/work.sql');
 
 my $spare_blocks = 64;
 
-# A node that looks ahead has a queue, and some state for each read in flight.
+# A node that looks ahead has a queue, and for each unit of depth a read in flight
+# for its table, its TOAST table and their indexes.
 my $kb_per_node = 192;
-my $kb_per_read = 1;
+my $kb_per_read = 2;
 
 # Like start_node(), but skips the whole test if the meter is not installed.
 sub start_metered_node

@@ -138,6 +138,8 @@ sub random_partitioning
 {
 	my ($table) = @_;
 	my $parts = $table->{parts} // between(2, 5);
+	return if $parts == 0;
+
 	my $step = int($table->{rows} / $parts);
 	my @ranges = map {
 		sprintf 'FOR VALUES FROM (%d) TO (%s)', $_ * $step,
@@ -304,7 +306,7 @@ sub random_schema
 
 	# The first has more pages than an exact bitmap of 64 kB holds.
 	my @tables = (
-		random_table('t1', %narrow, rows => 3000, fillfactor => 10, keys => [ [qw(grp id)] ],
+		random_table('t1', %narrow, rows => 3000, parts => 0, fillfactor => 10, keys => [ [qw(grp id)] ],
 			random_btrees => 2, others => [ pick(@other_indexes[ 0, 1 ]), pick(@other_indexes) ],
 			bitmaps => [ $gin, $brin ]),
 		random_table('t2', rows => pick(1500, 3000), others => [ @gists, pick(@other_indexes) ]),
