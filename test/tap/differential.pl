@@ -57,6 +57,10 @@ my $intended_error = join '|', 'division by zero',
   # Rounding can put a polygon nearer than its bounding box.
   'index returned tuples in wrong order';
 
+# The kinds of case that need not request any block.  Before 18, stock gives its
+# own advice for a bitmap's pages.
+my $no_lookahead = join '|', '^(INSERT|ON CONFLICT|MERGE|COPY|single)', $node->pg_version < 18 ? '^bitmap' : ();
+
 sub has_node
 {
 	my (%properties) = @_;
@@ -75,6 +79,7 @@ my %plan_features = (
 	'leaf hints' => sub { counter(shift, 'Index Blocks Requested') },
 	'buffered join rows' => sub { counter(shift, 'Rows Buffered') },
 	'backward scans' => has_node('Look-Ahead' => 1, 'Scan Direction' => 'Backward'),
+	'top-N sorts' => has_node('Sort Method' => 'top-N heapsort'),
 	'parallel bitmaps' => has_node('Node Type' => 'Bitmap Heap Scan', 'Parallel Aware' => 1),
 	'lossy bitmaps' => sub { any { $_->{'Lossy Heap Blocks'} && $_->{'Exact Heap Blocks'} } plan_nodes(shift) },
 	'rescanned bitmaps' =>
@@ -176,7 +181,11 @@ sub find_problem
 		return "in the section \"$part\": $1"
 		  if $output =~ /^((?:ERROR|WARNING):(?!.*(?:$intended_error)).*)/m;
 	}
-	return first_difference($case, @$sections{ "$n stock", "$n ours" });
+	return first_difference($case, @$sections{ "$n stock", "$n ours" }) // excess_work(
+		work_of($sections, "$n stock"), work_of($sections, "$n ours"),
+		forced => $case->{mode} eq 'forced',
+		failed => scalar($sections->{"$n stock"} =~ /^ERROR:/m),
+		%$case{qw(after_stock)});
 }
 
 sub count_coverage
@@ -318,8 +327,7 @@ if ($queries >= 2 * $round_size && !$ENV{PREFETCH_SCAN_KINDS})
 {
 	cmp_ok($looked_ahead{all}, '>', $queries / 3, 'a third of the cases looked ahead');
 	ok($looked_ahead{$_}, "looked ahead: $_")
-	  for grep({ !/^(bitmap|INSERT|ON CONFLICT|COPY|single)/ } case_kinds($has_vector)),
-	  qw(btree hash gist spgist), 'default, cold';
+	  for grep({ !/$no_lookahead/ } case_kinds($has_vector)), qw(btree hash gist spgist), 'default, cold';
 	ok($plans_with{$_}, "plans show $_") for sort keys %plan_features;
 }
 log_is_clean($node);

@@ -24,6 +24,7 @@ use PrefetchScan::Generate::Random;
 use PrefetchScan::Generate::Scan;
 use PrefetchScan::Generate::Speculation;
 use PrefetchScan::Generate::Storage;
+use PrefetchScan::Generate::Tree;
 use PrefetchScan::Generate::Write;
 
 our @EXPORT = qw(random_case case_kinds files_sql);
@@ -99,19 +100,43 @@ sub cursor_case
 	return { sql => \@sql, cleanup => ['CLOSE ALL'], evicts => $evicts };
 }
 
-sub bitmap_cursor_case
+# The case's query, as a cursor that makes a few moves.
+sub as_cursor
 {
-	my ($schema) = @_;
-	my $query = bitmap_query($schema);
+	my ($case) = @_;
 	my $scrolls = chance(0.3);
 
 	return {
-		%$query,
+		%$case,
 		sql => [
-			'DECLARE one ' . ($scrolls ? 'SCROLL' : 'NO SCROLL') . " CURSOR FOR $query->{sql}[0]",
+			'DECLARE one ' . ($scrolls ? 'SCROLL' : 'NO SCROLL') . " CURSOR FOR $case->{sql}[0]",
 			(map { random_move($scrolls) . ' FROM one' } 1 .. between(1, 5)), 'CLOSE one'
 		]
 	};
+}
+
+# The case's query, with a generic plan that runs twice under different limits.
+sub as_prepared
+{
+	my ($case) = @_;
+
+	return {
+		%$case,
+		sql => [
+			"PREPARE query (int) AS SELECT * FROM ($case->{sql}[0]) q LIMIT \$1",
+			map { 'EXECUTE query (' . pick(magnitude(1, 100), 'NULL') . ')' } 1, 2
+		],
+		settings => { %{ $case->{settings} // {} }, plan_cache_mode => 'force_generic_plan' },
+		cleanup => ['DEALLOCATE ALL']
+	};
+}
+
+sub tree_case
+{
+	my ($tables) = @_;
+	my $case = tree_query($tables, hazard => chance(0.25) ? pick(qw(error volatile)) : undef);
+
+	return weighted(6 => $case, 3 => as_cursor($case), 1 => as_prepared($case));
 }
 
 sub random_assignment
@@ -236,8 +261,10 @@ sub on_bitmaps
 
 # Name, weight and generator.
 my @kinds = (
-	[ 'scan', 18, on_tables(\&scan_query) ],
-	[ 'nested loop', 11, on_tables(\&nested_loop_query) ],
+	[ 'tree', 8, on_tables(\&tree_case) ],
+	[ 'tree, documents', 2, sub { tree_case([ $_[0]{documents}, $_[0]{documents}, $_[0]{tables}[2] ]) } ],
+	[ 'scan', 14, on_tables(\&scan_query) ],
+	[ 'nested loop', 9, on_tables(\&nested_loop_query) ],
 	[ 'subquery', 3, on_tables(\&subquery_query) ],
 	[ 'merge join', 2, on_tables(\&merge_join_query) ],
 	[ 'CTE', 2, on_tables(\&cte_query) ],
@@ -248,6 +275,7 @@ my @kinds = (
 	[ 'writing cursor', 1, on_small_tables(\&writing_cursor_case) ],
 	[ 'DML', 1, on_small_tables(\&dml_case) ],
 	[ 'row locks', 1, on_small_tables(\&locking_case) ],
+	[ 'top-N sort', 3, \&top_n_query ],
 	[ 'selective outer', 3, \&selective_outer_query ],
 	[ 'limited inner', 2.5, \&limited_inner_query ],
 	[ 'shared CTEs', 1, \&shared_cte_query ],
@@ -257,7 +285,7 @@ my @kinds = (
 	[ 'bitmap, lossy', 0.4, \&lossy_bitmap_query ],
 	[ 'bitmap, inner', 2.5, \&bitmap_join_query ],
 	[ 'bitmap, parallel', 0.6, on_bitmaps(\&parallel_query, bitmap => 1) ],
-	[ 'bitmap, cursor', 1, \&bitmap_cursor_case ],
+	[ 'bitmap, cursor', 1, sub { as_cursor(bitmap_query(@_)) } ],
 	[ 'documents', 4, \&document_query ],
 	[ 'documents sent', 1.5, \&document_output_query ],
 	[ 'GiST', 3, \&gist_query ],
@@ -342,9 +370,10 @@ sub random_case
 	return {
 		checks => [],
 		%$case,
-		random_cache_state($case, @names),
+		random_cache_state($case, @names ? @names : 't3'),
 		kind => $kind,
 		work_mem => $settings{work_mem},
+		depth => $settings{effective_io_concurrency},
 		begin => [ $begin, @{ $case->{setup} // [] } ],
 		end => [ 'ROLLBACK', @{ $case->{cleanup} // [] } ],
 		query => @statements == 1 && $statements[0] =~ /^(SELECT|WITH|\()/ ? $statements[0] : undef

@@ -15,7 +15,8 @@ use PrefetchScan::Generate::Scan;
 
 our @EXPORT = qw(
   scan_query nested_loop_query subquery_query merge_join_query cte_query
-  parallel_query row_count limit_sql statement add_hazard add_join outer_scan
+  parallel_query row_count limit_sql statement hazard_sql add_hazard add_join
+  outer_scan
 );
 
 # Mostly past the point where a scan counts as long.
