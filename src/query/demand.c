@@ -35,13 +35,44 @@ limit_rows_left(const LimitState *limit)
 	return Max(total - limit->position, 0);
 }
 
+/* As a LATERAL subquery does that aggregates, or has LIMIT 1. */
+static bool
+yields_one_row_at_most(const Plan *plan)
+{
+	const Limit *limit = (const Limit *) plan;
+
+	switch (nodeTag(plan))
+	{
+		case T_Agg:
+			return ((const Agg *) plan)->aggstrategy == AGG_PLAIN &&
+				   ((const Agg *) plan)->groupingSets == NIL;
+		case T_Limit:
+			return limit->limitOption == LIMIT_OPTION_COUNT &&
+				   limit->limitCount && IsA(limit->limitCount, Const) &&
+				   !((Const *) limit->limitCount)->constisnull &&
+				   DatumGetInt64(((Const *) limit->limitCount)->constvalue) <=
+					   1;
+		case T_Result:
+		case T_Memoize:
+			return outerPlan(plan) == NULL ||
+				   yields_one_row_at_most(outerPlan(plan));
+		case T_SubqueryScan:
+			return yields_one_row_at_most(
+				((const SubqueryScan *) plan)->subplan);
+		default:
+			return false;
+	}
+}
+
 static Consumption
 join_consumption(const JoinState *join, const PlanState *child)
 {
 	bool one_match = join->single_match || join->jointype == JOIN_ANTI;
 
 	if (child == outerPlanState(join))
-		return one_match ? PASSES_SOME : PASSES_ANY;
+		return one_match || yields_one_row_at_most(innerPlan(join->ps.plan)) ?
+				   PASSES_SOME :
+				   PASSES_ANY;
 	return one_match ? MAY_STOP : PASSES_ANY;
 }
 
@@ -107,6 +138,7 @@ consumption_by(const PlanState *parent, PlanState *child)
 		case T_UniqueState:
 			return PASSES_SOME;
 		case T_GroupState:
+		case T_RecursiveUnionState:
 		case T_IncrementalSortState:
 		case T_ProjectSetState:
 		case T_MergeAppendState:

@@ -167,10 +167,12 @@ pausable_source_of(PlanState *node)
 		case T_SubqueryScanState:
 			return pausable_source_of(((SubqueryScanState *) node)->subplan);
 
-			/* These did most of their work before their first row. */
+			/* The work of making these rows has been done. */
 		case T_SortState:
 		case T_FunctionScanState:
 		case T_ValuesScanState:
+		case T_WorkTableScanState:
+		case T_NamedTuplestoreScanState:
 			return node;
 		case T_AggState:
 			return ((Agg *) node->plan)->aggstrategy == AGG_HASHED ? node :

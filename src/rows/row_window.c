@@ -35,6 +35,7 @@ struct RowWindow
 	Speculation *speculation;
 	PlanState	*pausable_source;
 	Work		 unfinished_search; /* goes to the row that it finds */
+	int64 pages_per_row; /* that the latest probes were expected to read */
 
 	bool has_ended;
 	bool is_past_newest; /* the node has gone on from the newest row */
@@ -218,6 +219,7 @@ hold_row(RowWindow *window, const RowSlots *slots, bool is_certain)
 	if ((is_certain || window->supply->source->risk == RISK_NONE) &&
 		!any_param_is_pending(window->node->state, window->rules.params))
 		probing.pages = probe_keys(window, row, is_certain);
+	window->pages_per_row = probing.pages;
 	if (is_certain)
 		probing.pages = 0;
 	speculation_charge(window->speculation, probing);
@@ -288,7 +290,10 @@ take_row_on_speculation(RowWindow *window, const Demand *demand)
 									   PG_INT64_MAX :
 									   search.allowance.nanoseconds +
 										   window->payoff.balance_ns;
-	if (search.allowance.pages <= 0 || search.allowance.nanoseconds <= 0)
+
+	/* A row whose probes were cut short would wait for the rest of its pages. */
+	if (search.allowance.pages <= window->pages_per_row ||
+		search.allowance.nanoseconds <= 0)
 		return false;
 
 	speculation_begin_search(window->speculation, &search);

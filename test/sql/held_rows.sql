@@ -52,6 +52,13 @@ SELECT compare($$
 	SELECT n, first_item FROM visits v LEFT JOIN groups g ON g.grp = v.grp
 		AND first_item + n > (SELECT sparse FROM items WHERE id = item)$$, 'Nested Loop');
 
+-- Each step of a recursive query is a join of its own.
+SELECT compare($$
+	WITH RECURSIVE walk (item, depth) AS (
+		SELECT item, 0 FROM visits WHERE n < 40
+		UNION ALL SELECT k, depth + 1 FROM walk JOIN items ON id = item WHERE depth < 3)
+	SELECT * FROM walk$$, 'WorkTable Scan', 'Nested Loop');
+
 -- A cursor that holds rows can turn back, and knows its current row.
 SELECT compare_script(
 	'DECLARE c SCROLL CURSOR FOR SELECT n, ' || :'lookup' || ' FROM visits WHERE n <> 31',
