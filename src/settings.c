@@ -10,6 +10,7 @@
 #include "settings.h"
 
 bool prefetch_scan_enabled = true;
+bool prefetch_scan_explain_as_stock = false;
 bool prefetch_scan_force_lookahead = false;
 bool prefetch_scan_force_offload = false;
 
@@ -28,6 +29,12 @@ settings_init(void)
 							 "Replaces index scans with scans that look ahead.",
 							 NULL, &prefetch_scan_enabled, true, PGC_USERSET,
 							 GUC_EXPLAIN, NULL, assign_enabled, NULL);
+	DefineCustomBoolVariable(
+		"prefetch_scan.explain_as_stock",
+		"Makes EXPLAIN show stock's nodes, with our counters.",
+		"Plan viewers may drop Custom Scan nodes.",
+		&prefetch_scan_explain_as_stock, false, PGC_USERSET, 0, NULL, NULL,
+		NULL);
 	DefineCustomBoolVariable("prefetch_scan.debug_force_lookahead",
 							 "Looks ahead from the first row, cached or not.",
 							 "For tests; it makes cached scans slower.",

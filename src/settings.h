@@ -6,6 +6,7 @@
 #define PREFETCH_SCAN_SETTINGS_H
 
 extern bool prefetch_scan_enabled;
+extern bool prefetch_scan_explain_as_stock;
 extern bool prefetch_scan_force_lookahead;
 extern bool prefetch_scan_force_offload;
 

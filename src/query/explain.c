@@ -14,7 +14,9 @@
 #include "utils/ruleutils.h"
 
 #include "query/explain.h"
+#include "query/stock_heading.h"
 #include "reader/read_policy.h"
+#include "settings.h"
 
 static inline bool
 is_text(const ExplainState *es)
@@ -45,7 +47,7 @@ show_clauses(const char *label, List *clauses, PlanState *node, List *ancestors,
 }
 
 static void
-show_index(const IndexPlan *plan, ExplainState *es)
+show_index(const PlanState *node, const IndexPlan *plan, ExplainState *es)
 {
 	const char *name = explain_get_index_name_hook ?
 						   explain_get_index_name_hook(plan->index) :
@@ -54,6 +56,16 @@ show_index(const IndexPlan *plan, ExplainState *es)
 
 	if (name == NULL)
 		name = get_rel_name(plan->index);
+	if (prefetch_scan_explain_as_stock)
+	{
+		show_stock_heading(castNode(CustomScan, node->plan),
+						   plan->index_only ? "Index Only Scan" : "Index Scan",
+						   psprintf("%s using %s", backward ? " Backward" : "",
+									quote_identifier(name)),
+						   es);
+		if (is_text(es))
+			return;
+	}
 	ExplainPropertyText("Index Name",
 						is_text(es) ? quote_identifier(name) : name, es);
 	if (backward || !is_text(es))
@@ -68,7 +80,7 @@ explain_index_plan(PlanState *node, const IndexPlan *plan,
 	const NodeInstrumentation *instrument = es->analyze ? node->instrument :
 														  NULL;
 
-	show_index(plan, es);
+	show_index(node, plan, es);
 	show_clauses("Index Cond", plan->index_only ? plan->keys : plan->recheck,
 				 node, ancestors, es);
 	if (instrument && plan->recheck != NIL &&
@@ -149,6 +161,26 @@ explain_lookahead(const HintSummary *summary, Relation relation,
 		ExplainPropertyText("Look-Ahead Limited By", limitation, es);
 }
 
+/* Without a PrefetchJoinKeys, its counters go on the node that has the keys. */
+void
+explain_node_lookahead(PlanState *node, Relation relation, ExplainState *es)
+{
+	HintSummary summary = hints_summary(node, false, es->verbose);
+	HintSummary keys = {false};
+
+	if (prefetch_scan_explain_as_stock)
+		keys = hints_summary(node, true, es->verbose);
+	if (keys.exists)
+	{
+		explain_join_keys(&keys.counters, es);
+		counters_add(&summary.counters, &keys.counters);
+		if (summary.limitation == NULL)
+			summary.limitation = keys.limitation;
+	}
+	if (summary.exists || keys.exists)
+		explain_lookahead(&summary, relation, es);
+}
+
 static explain_per_node_hook_type previous_node_hook;
 
 /* Our own nodes have an EXPLAIN method instead. */
@@ -156,15 +188,10 @@ static void
 explain_stock_node(PlanState *node, List *ancestors, const char *relationship,
 				   const char *plan_name, ExplainState *es)
 {
-	HintSummary summary;
-
 	if (previous_node_hook)
 		previous_node_hook(node, ancestors, relationship, plan_name, es);
-	if (IsA(node, CustomScanState))
-		return;
-	summary = hints_summary(node, false, es->verbose);
-	if (summary.exists)
-		explain_lookahead(&summary, NULL, es);
+	if (!IsA(node, CustomScanState))
+		explain_node_lookahead(node, NULL, es);
 }
 
 void

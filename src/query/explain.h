@@ -15,6 +15,8 @@ extern void explain_index_plan(PlanState *node, const IndexPlan *plan,
 extern void explain_join_keys(const Counters *counters, ExplainState *es);
 extern void explain_lookahead(const HintSummary *summary, Relation relation,
 							  ExplainState *es);
+extern void explain_node_lookahead(PlanState *node, Relation relation,
+								   ExplainState *es);
 extern void explain_init(void);
 
 #endif

@@ -12,6 +12,7 @@
 
 #include "query/explain.h"
 #include "query/label_node.h"
+#include "settings.h"
 
 typedef struct Label
 {
@@ -91,6 +92,8 @@ add_label(PlanState *host)
 void
 label_nodes_add(QueryState *query)
 {
+	if (prefetch_scan_explain_as_stock)
+		return;
 	for (NodeHints *hints = query->hints; hints; hints = hints->next_in_query)
 	{
 		const PlanState *input = outerPlanState(hints->node);

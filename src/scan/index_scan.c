@@ -561,7 +561,7 @@ explain(CustomScanState *css, List *ancestors, ExplainState *es)
 	summary = hints_summary(&css->ss.ps, false, es->verbose);
 	explain_index_plan(&css->ss.ps, &node->plan, &summary.counters, ancestors,
 					   es);
-	explain_lookahead(&summary, css->ss.ss_currentRelation, es);
+	explain_node_lookahead(&css->ss.ps, css->ss.ss_currentRelation, es);
 }
 
 static const CustomExecMethods exec_methods = {

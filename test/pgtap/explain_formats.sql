@@ -100,4 +100,32 @@ SELECT doesnt_match(explain('ANALYZE', :'short', 'default'), 'Blocks Requested',
 SELECT matches(explain('ANALYZE', :'short'), 'Look-Ahead: true\s+Blocks Requested: 3\s', 'text has them if it did');
 SELECT doesnt_match(explain('FORMAT JSON', :'short'), 'Look-Ahead|Blocks', 'there are none without ANALYZE');
 
+-- prefetch_scan.explain_as_stock
+INSERT INTO cases VALUES
+	('a subquery', 'SELECT (SELECT pad FROM items b WHERE b.id = a.k) FROM items a WHERE k < 50'),
+	('our name in a filter', $$SELECT id FROM items WHERE k < 50 AND pad <> 'Custom Scan (PrefetchIndexScan)'$$);
+SET prefetch_scan.explain_as_stock = on;
+
+-- Stock's lines in any order, since a CustomScan's Filter comes first.
+CREATE FUNCTION stock_lines(plan text) RETURNS text LANGUAGE sql AS $$
+	SELECT string_agg(rtrim(line, ','), E'\n' ORDER BY rtrim(line, ',') COLLATE "C")
+	FROM string_to_table(plan, E'\n') line
+	WHERE line !~ ('Look-Ahead|Blocks|Waits|Average.Depth|Repeats|Rows.Buffered|Keys.Probed|Map.Checks|Left.Stock'
+				   '|Buffers:|Planning:')
+$$;
+
+SELECT is(stock_lines(explain(options || format, query)), stock_lines(explain(options || format, query, 'stock')),
+		  format('%s, %s%s: as stock', name, options, format))
+FROM cases, unnest('{TEXT, JSON, YAML, XML}'::text[]) format,
+	unnest('{"VERBOSE, FORMAT ", "ANALYZE, TIMING OFF, SUMMARY OFF, FORMAT "}'::text[]) options;
+
+SELECT cmp_ok(counter(analyzed(query), 'Blocks Requested', 'Index Scan'), '>', 0::bigint, 'a scan keeps its counters')
+FROM cases WHERE name = 'plain';
+SELECT cmp_ok(counter(analyzed(query), 'Keys Probed', 'Index Only'), '>', 0::bigint, 'and gets those of its subquery')
+FROM cases WHERE name = 'a subquery';
+SELECT CASE WHEN :'is_18' THEN cmp_ok(counter(analyzed(query), 'Keys Probed', 'Nested Loop'), '>', 0::bigint,
+									  'a join gets those of its keys')
+			ELSE skip('17 has no hook for stock''s nodes') END
+FROM cases WHERE name = 'rescans';
+
 SELECT finish();
