@@ -139,7 +139,7 @@ reasons_for(Relation relation, const RelationTally *tally)
 	initStringInfo(&reasons);
 	for (Runner runner = 0; runner < RUNNERS; runner++)
 	{
-		if (runner == RUN_BY_USER || tally->statements[runner] <= 1 ||
+		if (tally->statements[runner] <= 1 ||
 			(tally->paths[runner] & ~PATH_WAITED) == PATH_SEQUENTIAL)
 			paths |= tally->paths[runner];
 		else

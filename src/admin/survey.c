@@ -131,10 +131,27 @@ path_of(PlanState *node)
 	return judge_index_scan(&plan).single_row ? PATH_ONE_ROW : PATH_INDEX_SCAN;
 }
 
+typedef struct Statement
+{
+	Runner runner;
+	List  *relations; /* for which it has been counted */
+} Statement;
+
+static void
+add_path(Statement *statement, Oid relation, int path, const char *limitation)
+{
+	/* Only nested statements are counted, and they are seldom large. */
+	bool is_new = statement->runner != RUN_BY_USER &&
+				  !list_member_oid(statement->relations, relation);
+
+	if (is_new)
+		statement->relations = lappend_oid(statement->relations, relation);
+	tally_add_path(relation, statement->runner, is_new, path, limitation);
+}
+
 static void
 add_scan_to_tally(PlanState *node, const Walk *walk)
 {
-	Runner			   runner = *(const Runner *) walk->context;
 	Oid				   table = table_of(node);
 	Oid				   index = index_of(node);
 	const BufferUsage *usage;
@@ -157,20 +174,21 @@ add_scan_to_tally(PlanState *node, const Walk *walk)
 		(int64) INSTR_TIME_GET_MICROSEC(usage->shared_blk_read_time) >
 			QUICK_READ_US * usage->shared_blks_read)
 		path |= PATH_WAITED;
-	tally_add_path(table, runner, path, limitation);
-	tally_add_path(index, runner, path, limitation);
+	add_path(walk->context, table, path, limitation);
+	add_path(walk->context, index, path, limitation);
 }
 
 static void
-add_writes_to_tally(const List *targets, Runner runner)
+add_writes_to_tally(const List *targets, Statement *statement)
 {
 	foreach_node(ResultRelInfo, target, targets)
 	{
-		tally_add_path(RelationGetRelid(target->ri_RelationDesc), runner,
-					   PATH_WRITE, NULL);
+		add_path(statement, RelationGetRelid(target->ri_RelationDesc),
+				 PATH_WRITE, NULL);
 		for (int i = 0; i < target->ri_NumIndices; i++)
-			tally_add_path(RelationGetRelid(target->ri_IndexRelationDescs[i]),
-						   runner, PATH_WRITE, NULL);
+			add_path(statement,
+					 RelationGetRelid(target->ri_IndexRelationDescs[i]),
+					 PATH_WRITE, NULL);
 	}
 }
 
@@ -193,12 +211,12 @@ add_statement_to_tally(QueryDesc *query)
 {
 	EState		 *estate = query->estate;
 	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
-	Runner		  runner = runner_of(query);
+	Statement	  statement = {runner_of(query)};
 	Bitmapset	 *seen = NULL;
 
-	walk_plan(query->planstate, &(Walk){add_scan_to_tally, &runner, &seen});
-	add_writes_to_tally(estate->es_opened_result_relations, runner);
-	add_writes_to_tally(estate->es_tuple_routing_result_relations, runner);
+	walk_plan(query->planstate, &(Walk){add_scan_to_tally, &statement, &seen});
+	add_writes_to_tally(estate->es_opened_result_relations, &statement);
+	add_writes_to_tally(estate->es_tuple_routing_result_relations, &statement);
 	MemoryContextSwitchTo(caller);
 }
 

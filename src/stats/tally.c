@@ -210,7 +210,8 @@ tally_add_request(Oid relation, bool read_ahead, bool left_to_kernel)
 }
 
 void
-tally_add_path(Oid relation, Runner runner, int paths, const char *limitation)
+tally_add_path(Oid relation, Runner runner, bool is_new_statement, int paths,
+			   const char *limitation)
 {
 	Tally		  *tally = running_tally();
 	RelationTally *entry = find_entry(tally, relation);
@@ -218,7 +219,7 @@ tally_add_path(Oid relation, Runner runner, int paths, const char *limitation)
 	if (entry == NULL)
 		return;
 	SpinLockAcquire(&tally->lock);
-	entry->statements[runner]++;
+	entry->statements[runner] += is_new_statement;
 	entry->paths[runner] |= paths;
 	if (limitation)
 		strlcpy(entry->limitation, limitation, LIMITATION_SIZE);

@@ -41,7 +41,7 @@ typedef struct RelationTally
 	int64 read;				   /* into shared buffers */
 	int64 read_ahead;		   /* and then needed */
 	int64 left_to_kernel;	   /* whose own read-ahead was following them */
-	int64 statements[RUNNERS]; /* counted once for each plan node */
+	int64 statements[RUNNERS]; /* other than the user's */
 	int	  paths[RUNNERS];
 	char  limitation[LIMITATION_SIZE]; /* as in EXPLAIN, or empty */
 } RelationTally;
@@ -74,7 +74,7 @@ tally_is_running(void)
 /* Call these only while a tally is running.  The limitation may be NULL. */
 extern void tally_add_request(Oid relation, bool read_ahead,
 							  bool left_to_kernel);
-extern void tally_add_path(Oid relation, Runner runner, int paths,
-						   const char *limitation);
+extern void tally_add_path(Oid relation, Runner runner, bool is_new_statement,
+						   int paths, const char *limitation);
 
 #endif

@@ -28,6 +28,8 @@ $session->query(
 		AS 'BEGIN RETURN (SELECT pad FROM items WHERE id = n); END';
 	CREATE FUNCTION first_items() RETURNS SETOF items LANGUAGE plpgsql
 		AS 'BEGIN RETURN QUERY SELECT * FROM items ORDER BY k LIMIT 300; END';
+	CREATE FUNCTION touch(n int) RETURNS void LANGUAGE plpgsql
+		AS 'BEGIN UPDATE items SET pad = pad WHERE id = n; END';
 	CREATE TABLE notes (item int);
 	CREATE FUNCTION check_note() RETURNS trigger LANGUAGE plpgsql
 		AS 'BEGIN PERFORM pad_of(NEW.item); RETURN NEW; END';
@@ -77,6 +79,7 @@ my $per_row = 'SELECT pad_of(id) FROM wanted';
 $rows = report($per_row);
 waits_because($rows->{items}, 200, '200 separate statements inside a function', 'a function for each row');
 waits_because($rows->{items_pkey}, '\d\d', 'inside a function', 'and its index');
+unlike(report('SELECT touch(7)')->{items}{why}, qr/separate/, 'one statement that both scans and writes');
 waits_because(report('INSERT INTO notes TABLE wanted')->{items}, 200, 'inside a trigger', 'a trigger');
 waits_because(report('SELECT link_all()')->{items}, '20\d', '(foreign key|constraint)', 'a foreign key');
 waits_because(report('SELECT * FROM items WHERE id = $1', 'true, 7')->{items}, 1, 'one row', 'a single row');
@@ -86,6 +89,7 @@ like(report('SELECT count(prosrc) FROM pg_proc')->{pg_proc}{why}, qr/catalog/, '
 
 $session->query('SET enable_bitmapscan = on');
 waits_because(report("SELECT id FROM items WHERE tags @> '{7}'")->{items_tags_idx}, '\d+', 'gin indexes', 'GIN');
+cmp_ok(report("SELECT id FROM items WHERE tags @> '{7}'")->{items}{ahead}, '>', 30, 'but the rows behind it are');
 $session->query('RESET enable_bitmapscan');
 
 $rows = report('TABLE docs');
