@@ -117,7 +117,8 @@ digest_receiver(const Query *query, Digest *digest)
 		.rStartup = start_result,
 		.rShutdown = release_nothing,
 		.rDestroy = release_nothing,
-		.mydest = DestExplainSerialize, /* also opens each value, and sends none */
+		.mydest =
+			DestExplainSerialize, /* also opens each value, and sends none */
 	};
 	receiver->digest = digest;
 	receiver->row_memory = AllocSetContextCreate(CurrentMemoryContext,

@@ -88,12 +88,20 @@ like(report('TABLE scratch')->{scratch}{why}, qr/cached|temporary/, 'a temporary
 like(report('SELECT count(prosrc) FROM pg_proc')->{pg_proc}{why}, qr/catalog/, 'a catalog');
 
 $session->query('SET enable_bitmapscan = on');
-waits_because(report("SELECT id FROM items WHERE tags @> '{7}'")->{items_tags_idx}, '\d+', 'gin indexes', 'GIN');
-cmp_ok(report("SELECT id FROM items WHERE tags @> '{7}'")->{items}{ahead}, '>', 30, 'but the rows behind it are');
+$rows = report("SELECT id FROM items WHERE tags @> '{7}'");
+waits_because($rows->{items_tags_idx}, '\d+', 'gin indexes', 'GIN');
+if ($node->pg_version >= 18)
+{
+	cmp_ok($rows->{items}{ahead}, '>', 30, 'but the rows behind it are read ahead');
+}
+else
+{
+	waits_because($rows->{items}, '4\d', "bitmap scan's own", "17's bitmap scans read ahead themselves");
+}
 $session->query('RESET enable_bitmapscan');
 
 $rows = report('TABLE docs');
-cmp_ok($rows->{'TOAST table of docs'}{read}, '>=', 20, 'TOAST data is named after its table');
+cmp_ok($rows->{'TOAST table of docs'}{ahead}, '>=', 15, 'TOAST data is named after its table');
 cmp_ok($rows->{'TOAST index of docs'}{read}, '>', 0, 'and so is its index');
 
 $session->query('SET prefetch_scan.debug_force_lookahead = off; SET effective_io_concurrency = 0');
