@@ -110,4 +110,13 @@
  */
 #define MIN_TOAST_DIVISOR 8
 
+/* Bitmap scans. */
+
+/*
+ * One in so many of a stream's unfinished reads is taken to be over as far as
+ * the device is concerned.  An I/O worker, and then the backend, still has to
+ * wake up for it, which adds about that share to a network volume's latency.
+ */
+#define WORKER_HANDOFF_DIVISOR 8
+
 #endif

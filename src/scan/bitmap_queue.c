@@ -163,7 +163,10 @@ may_take_early(const BitmapQueue *queue)
 bool
 bitmap_queue_next(BitmapQueue *queue, int in_stream, TBMIterateResult *page)
 {
-	retire_arrivals(queue, in_stream);
+	/* The oldest reads have left the device, and are passing through a worker. */
+	retire_arrivals(queue, io_workers_do_reads() ?
+							   in_stream - in_stream / WORKER_HANDOFF_DIVISOR :
+							   in_stream);
 	if (!read_policy_looks_ahead(queue->policy) ||
 		bitmap_stream_suffices(in_stream, queue->depth))
 		queue->patience = (Patience){0};
