@@ -152,8 +152,8 @@ may_take_early(const BitmapQueue *queue)
 		   queue->taken - queue->arrived <= queue->mask &&
 		   queue->taken - queue->handed < (uint64) queue->max_waiting &&
 		   block_reader_room(queue->reader) > 0 &&
-		   (io_workers_do_reads() ||
-			block_reader_pending(queue->reader) < queue->depth);
+		   (block_reader_pending(queue->reader) < queue->depth ||
+ !bitmap_core_can_suffice(queue->policy));
 }
 
 /*
@@ -168,7 +168,7 @@ bitmap_queue_next(BitmapQueue *queue, int in_stream, TBMIterateResult *page)
 							   in_stream - in_stream / WORKER_HANDOFF_DIVISOR :
 							   in_stream);
 	if (!read_policy_looks_ahead(queue->policy) ||
-		bitmap_stream_suffices(in_stream, queue->depth))
+		bitmap_core_suffices(queue->policy, in_stream, queue->depth))
 		queue->patience = (Patience){0};
 
 	while (!queue->ended &&

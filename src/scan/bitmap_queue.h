@@ -44,11 +44,22 @@ bitmap_take_page(HeapScanDesc scan, TBMIterateResult *page)
 	return false;
 }
 
-/* Does the stream, with so many pages in it, keep the device busy unaided? */
+/*
+ * Unless its reads queue for I/O workers, core keeps a fast device busy once it
+ * has got going, and advice would only add to the CPU's work.
+ */
 static inline bool
-bitmap_stream_suffices(int in_stream, int depth)
+bitmap_core_can_suffice(const ReadPolicy *policy)
 {
-	return !io_workers_do_reads() && in_stream + 1 >= depth;
+	return !io_workers_do_reads() &&
+		   read_policy_latency_us(policy) <= SLOW_READ_US;
+}
+
+/* Does it, with so many pages in its stream? */
+static inline bool
+bitmap_core_suffices(const ReadPolicy *policy, int in_stream, int depth)
+{
+	return in_stream + 1 >= depth && bitmap_core_can_suffice(policy);
 }
 
 #endif

@@ -31,16 +31,17 @@ first_row(Interceptor *self)
 	BitmapHints *state =
 		(BitmapHints *) ((char *) self - offsetof(BitmapHints, first_call));
 	BitmapHeapScanState *node = (BitmapHeapScanState *) self->node;
+	int depth = read_depth(node->ss.ss_currentRelation);
 
 	intercept_withdraw(self);
-	if (read_depth(node->ss.ss_currentRelation) > 0)
+	if (depth > 0)
 	{
 		MemoryContext caller =
 			MemoryContextSwitchTo(node->ss.ps.state->es_query_cxt);
 
 		bitmap_index_attach(&state->run);
 		if (state->run.hints.limitation == NULL)
-			state->stream = bitmap_stream_attach(&state->run);
+			state->stream = bitmap_stream_attach(&state->run, depth);
 		MemoryContextSwitchTo(caller);
 	}
 	return interceptor_call_inner(self);

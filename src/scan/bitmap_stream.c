@@ -14,6 +14,7 @@
 #include "postgres.h"
 
 #include "query/demand.h"
+#include "reader/clock.h"
 #include "reader/process_usage.h"
 #include "reader/shared_buffers.h"
 #include "scan/bitmap_queue.h"
@@ -27,18 +28,18 @@ struct BitmapStream
 	BitmapRun			*run;
 	BitmapHeapScanState *node;
 	HeapScanDesc		 scan;
+	int depth;
 	bool				 forced;
 
 	uint64 handed;	   /* pages, on the scale of pages_consumed() */
-	int64  reads_seen; /* the backend's, when we last looked */
 
-	/* Misses between two samples; see miss_is_worth_noting(). */
-	int interval;
-	int countdown;
+	/* Watching for a miss; see find_miss(). */
+	int64 reads_seen; /* the backend's, on any relation */
+	int	  lookups_left;
+	int64 resume_at_us;
 
 	/* NULL until first needed. */
 	ReadPolicy	*policy;
-	int			 depth;
 	BitmapQueue *queue;
 	bool		 queued;
 };
@@ -77,46 +78,69 @@ forget_pages(void *argument)
 /*
  * The policy judges by this process's input counter and sleeps.  With I/O
  * workers, the first never moves, and there is a sleep even for a page in the
- * kernel's cache.  So we sample: advice moves the counter if it starts a read.
+ * kernel's cache.  So we ask first: advice moves the counter if it starts a read.
  */
 static bool
-miss_is_worth_noting(BitmapStream *stream, BlockNumber block)
+advice_starts_read(Relation heap, BlockNumber block)
 {
-	int64 input;
+	int64 input = process_usage_now().input;
 
-	if (!io_workers_do_reads())
-		return true;
-	if (--stream->countdown > 0)
+	PrefetchBuffer(heap, MAIN_FORKNUM, block);
+	return process_usage_now().input != input;
+}
+
+/* A device that matters will have used up this much time before we look again. */
+static void
+suspend_watch(BitmapStream *stream)
+{
+	stream->resume_at_us = clock_us() + SLOW_READ_US;
+}
+
+/*
+ * The stream does not tell of its misses.  Whenever the backend has read
+ * something, we look the next few pages up in shared buffers ourselves.
+ */
+static bool
+find_miss(BitmapStream *stream, BlockNumber block)
+{
+	if (stream->reads_seen != pgBufferUsage.shared_blks_read &&
+		stream->lookups_left == 0 && clock_us() >= stream->resume_at_us)
+		stream->lookups_left = CHECK_INTERVAL;
+	if (stream->lookups_left == 0 || block >= stream->scan->rs_nblocks)
 		return false;
 
-	input = process_usage_now().input;
-	PrefetchBuffer(stream->scan->rs_base.rs_rd, MAIN_FORKNUM, block);
-	if (process_usage_now().input != input)
+	if (shared_buffers_find(stream->scan->rs_base.rs_rd, block) == InvalidBuffer)
 	{
-		stream->interval = 0;
+		stream->lookups_left = 0;
 		return true;
 	}
-	stream->interval = Min(2 * stream->interval + 1, CHECK_INTERVAL);
-	stream->countdown = stream->interval;
+	if (--stream->lookups_left == 0)
+		suspend_watch(stream);
 	return false;
 }
 
-/* Something has been read lately.  Should look-ahead begin at this page? */
+/* Should look-ahead begin at this page? */
 static bool
 should_queue(BitmapStream *stream, BlockNumber block)
 {
 	Relation heap = stream->scan->rs_base.rs_rd;
 
-	if (stream->forced)
-		return true;
-	if (bitmap_stream_suffices(pages_in_stream(stream), stream->depth))
-		return false;
-	if (read_policy_looks_ahead(stream->policy))
-		return true;
-	if (block < stream->scan->rs_nblocks &&
-		shared_buffers_find(heap, block) == InvalidBuffer &&
-		miss_is_worth_noting(stream, block))
-		read_policy_note_miss(stream->policy);
+	if (!stream->forced)
+	{
+		if ((stream->policy && bitmap_core_suffices(stream->policy, pages_in_stream(stream), stream->depth)) ||
+			!find_miss(stream, block))
+			return false;
+		if (stream->policy && read_policy_looks_ahead(stream->policy))
+			return true;
+		if (!advice_starts_read(heap, block))
+		{
+			suspend_watch(stream);
+			return false;
+		}
+	}
+	if (stream->policy == NULL)
+		stream->policy = read_policy_create(heap);
+	read_policy_note_miss(stream->policy);
 	return read_policy_looks_ahead(stream->policy);
 }
 
@@ -124,12 +148,7 @@ static pg_noinline void
 consider_queue(BitmapStream *stream, const TBMIterateResult *page)
 {
 	PlanState	 *node = &stream->node->ss.ps;
-	Relation	  heap = stream->scan->rs_base.rs_rd;
 	MemoryContext caller = MemoryContextSwitchTo(node->state->es_query_cxt);
-
-	stream->reads_seen = pgBufferUsage.shared_blks_read;
-	if (stream->policy == NULL)
-		stream->policy = read_policy_create(heap);
 
 	if (should_queue(stream, page->blockno))
 	{
@@ -142,6 +161,7 @@ consider_queue(BitmapStream *stream, const TBMIterateResult *page)
 		stream->queued = true;
 		bitmap_run_note_lookahead(stream->run);
 	}
+	stream->reads_seen = pgBufferUsage.shared_blks_read;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -163,7 +183,7 @@ next_block(ReadStream *read_stream, void *argument, void *per_buffer_data)
 		if (!bitmap_take_page(stream->scan, page))
 			return InvalidBlockNumber;
 		if (unlikely(stream->reads_seen != pgBufferUsage.shared_blks_read ||
-					 stream->forced))
+					 stream->lookups_left > 0 || stream->forced))
 			consider_queue(stream, page);
 	}
 	if (stream->queued)
@@ -178,7 +198,7 @@ next_block(ReadStream *read_stream, void *argument, void *per_buffer_data)
 
 /* The node begins a scan of its own only if it finds none. */
 BitmapStream *
-bitmap_stream_attach(BitmapRun *run)
+bitmap_stream_attach(BitmapRun *run, int depth)
 {
 	BitmapHeapScanState *node = castNode(BitmapHeapScanState, run->hints.node);
 	BitmapStream		*stream = palloc_object(BitmapStream);
@@ -191,7 +211,7 @@ bitmap_stream_attach(BitmapRun *run)
 		.scan = (HeapScanDesc) node->ss.ss_currentScanDesc,
 		.forced = prefetch_scan_force_lookahead,
 		.reads_seen = pgBufferUsage.shared_blks_read,
-		.depth = read_depth(node->ss.ss_currentRelation),
+		.depth = depth,
 	};
 
 	run->on_stop = forget_pages;
@@ -219,7 +239,7 @@ bitmap_stream_pause(BitmapStream *stream)
 
 /* The node prefetches by itself, as far as effective_io_concurrency allows. */
 BitmapStream *
-bitmap_stream_attach(BitmapRun *run)
+bitmap_stream_attach(BitmapRun *run, int depth)
 {
 	return NULL;
 }

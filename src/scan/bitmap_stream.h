@@ -10,7 +10,7 @@
 typedef struct BitmapStream BitmapStream;
 
 /* Call before the node's first row.  Returns NULL if there is no stream to help. */
-extern BitmapStream *bitmap_stream_attach(BitmapRun *run);
+extern BitmapStream *bitmap_stream_attach(BitmapRun *run, int depth);
 extern void			 bitmap_stream_pause(BitmapStream *stream);
 
 #endif

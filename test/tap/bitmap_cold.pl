@@ -72,8 +72,9 @@ if ($has_stream)
 	}
 
 	# Stock's stream hardly looks ahead when nine pages in ten are cached.
-	$session->query("SELECT test.warm('{t}'), test.evict('{t}', true, 1, 10)");
-	cmp_ok(counter(explain_analyze($session, 'SELECT id FROM t WHERE grp < 10'), 'Blocks Requested'),
+	# No two of the missing pages follow each other.
+	$session->query("SELECT test.warm('{t, t_grp_idx}'), test.evict('{t}', true, 1, 10)");
+	cmp_ok(counter(explain_analyze($session, 'SELECT id FROM t WHERE grp >= 0'), 'Blocks Requested'),
 		'>', $has_workers ? 100 : 0, 'mostly cached: pages are requested');
 	ok(!looked_ahead(explain_analyze($session, 'SELECT id FROM t WHERE grp < 10')),
 		'cached: none is');
