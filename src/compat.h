@@ -191,6 +191,8 @@ leave_heap_page(IndexScanDesc scan)
 #define BITMAP_SCANS_USE_STREAM 1
 #define io_workers_do_reads() (io_method == IOMETHOD_WORKER)
 
+typedef TBMIterateResult BitmapPage;
+
 #define spare_pins() ((int) GetAdditionalPinLimit())
 #define count_buffer_hit_in_pg_stat_io() \
 	pgstat_count_io_op(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_HIT, 1, 0)
@@ -252,6 +254,7 @@ typedef struct IndexScanInstrumentation
 
 #define COUNTS_INDEX_SEARCHES false
 #define BITMAP_SCANS_USE_STREAM 0
+#define io_workers_do_reads() false
 #define begin_index_scan(heap, index, snapshot, searches, keys, orderings) \
 	index_beginscan(heap, index, snapshot, keys, orderings)
 #define begin_parallel_index_scan(heap, index, searches, keys, orderings, \
@@ -259,6 +262,16 @@ typedef struct IndexScanInstrumentation
 	index_beginscan_parallel(heap, index, keys, orderings, shared)
 #define parallel_index_scan_size index_parallelscan_estimate
 #define init_parallel_index_scan index_parallelscan_initialize
+
+typedef struct BitmapPage
+{
+	BlockNumber blockno;
+} BitmapPage;
+
+/* Until 17.5, a scan that needs no column does not read all-visible pages. */
+#define bitmap_scan_may_skip_pages(plan) \
+	(PG_VERSION_NUM < 170005 && (plan)->qual == NIL && \
+	 (plan)->targetlist == NIL)
 
 static inline int
 spare_pins(void)

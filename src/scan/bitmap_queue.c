@@ -9,30 +9,33 @@
  * The reader only gives advice.  The stream still reads every page, so pins,
  * errors and statistics are stock's.  A request lasts until the stream has
  * finished with its page, and so the two together keep to the depth.
+ *
+ * Before 18 there is no stream.  The scan finds its pages by itself, and the
+ * queue only follows it.
  */
 #include "postgres.h"
 
 #include "port/pg_bitutils.h"
 
+#include "query/demand.h"
 #include "reader/block_reader.h"
 #include "reader/clock.h"
 #include "reader/distance.h"
 #include "scan/bitmap_queue.h"
 
-#if BITMAP_SCANS_USE_STREAM
-
 typedef struct QueuedPage
 {
-	TBMIterateResult page;
-	bool			 missing; /* from shared buffers, and so requested */
+	BitmapPage page;
+	bool	   missing; /* from shared buffers, and so requested */
 } QueuedPage;
 
 struct BitmapQueue
 {
-	HeapScanDesc scan;
-	ReadPolicy	*policy;
-	BlockReader *reader;
-	int			 depth;
+	NodeHints		*hints;
+	BitmapPageSource source;
+	ReadPolicy		*policy;
+	BlockReader		*reader;
+	int				 depth;
 
 	/* How far to look. */
 	Patience  patience;
@@ -47,26 +50,28 @@ struct BitmapQueue
 	uint64	   arrived;
 	uint64	   handed;
 	uint64	   taken;
-	bool	   ended;
 	QueuedPage pages[FLEXIBLE_ARRAY_MEMBER];
 };
 
 BitmapQueue *
-bitmap_queue_create(HeapScanDesc scan, ReadPolicy *policy,
-					ReadCounters *counters)
+bitmap_queue_create(NodeHints *hints, ReadPolicy *policy,
+					BitmapPageSource source)
 {
-	Relation heap = scan->rs_base.rs_rd;
-	int		 depth = read_depth(heap);
-	int		 full_reads = Max(depth * io_combine_limit, KERNEL_READAHEAD);
+	const BitmapHeapScanState *node = castNode(BitmapHeapScanState,
+											   hints->node);
+	Relation				   heap = node->ss.ss_currentRelation;
+	int						   depth = read_depth(heap);
+	int	   full_reads = Max(depth * io_combine_limit, KERNEL_READAHEAD);
 	uint32 capacity = pg_nextpower2_32(Min(2 * full_reads, MAX_PENDING_BLOCKS));
 	BitmapQueue *queue =
 		palloc(offsetof(BitmapQueue, pages) + sizeof(QueuedPage) * capacity);
 
 	*queue = (BitmapQueue){
-		.scan = scan,
+		.hints = hints,
+		.source = source,
 		.policy = policy,
 		.reader = block_reader_create(heap, policy, LIMITED_BY_CALLER,
-									  counters),
+									  &hints->counters.heap),
 		.depth = depth,
 		.max_waiting = (int) capacity,
 		.mask = capacity - 1,
@@ -76,7 +81,7 @@ bitmap_queue_create(HeapScanDesc scan, ReadPolicy *policy,
 	block_reader_limit_sweeps(queue->reader, 0);
 
 	/* The pages that one process takes early are lost to the others. */
-	if (scan->rs_base.st.rs_tbmiterator.shared)
+	if (node->pstate)
 		queue->max_waiting = Max(2 * depth, KERNEL_READAHEAD);
 	return queue;
 }
@@ -107,18 +112,24 @@ admit(BitmapQueue *queue)
 		patience_note_hits(&queue->patience, 1);
 }
 
-/* Takes over at a page that has just come from the bitmap, and is missing. */
+/*
+ * Takes over after a miss.  The page, unless NULL, has just come from the bitmap
+ * and is the next to be handed on.
+ */
 void
-bitmap_queue_start(BitmapQueue *queue, const TBMIterateResult *page,
-				   bool all_needed)
+bitmap_queue_start(BitmapQueue *queue, const BitmapPage *page)
 {
 	Assert(bitmap_queue_is_idle(queue));
 	queue->arrived = queue->taken;
-	queue->all_needed = all_needed;
+	queue->all_needed = demand_on_node(queue->hints->node).rows == ALL_ROWS;
 	queue->handed_at_us = 0;
-	patience_note_miss(&queue->patience, 1);
-	page_at(queue, queue->taken)->page = *page;
-	admit(queue);
+	patience_note_miss(&queue->patience,
+					   read_policy_hints_per_read(queue->policy));
+	if (page)
+	{
+		page_at(queue, queue->taken)->page = *page;
+		admit(queue);
+	}
 }
 
 /* The stream has finished with all but the last so many pages that it was given. */
@@ -144,6 +155,24 @@ retire_arrivals(BitmapQueue *queue, int in_stream)
 	}
 }
 
+/*
+ * Unless its reads queue for I/O workers, core keeps a fast device busy once it
+ * has got going, and more advice would only add to the CPU's work.
+ */
+static bool
+core_can_suffice(const ReadPolicy *policy)
+{
+	return !io_workers_do_reads() &&
+		   read_policy_latency_us(policy) <= SLOW_READ_US;
+}
+
+/* Has it got going, with so many pages in its stream? */
+bool
+bitmap_stream_suffices(const ReadPolicy *policy, int in_stream, int depth)
+{
+	return in_stream + 1 >= depth && core_can_suffice(policy);
+}
+
 static bool
 may_take_early(const BitmapQueue *queue)
 {
@@ -153,7 +182,28 @@ may_take_early(const BitmapQueue *queue)
 		   queue->taken - queue->handed < (uint64) queue->max_waiting &&
 		   block_reader_room(queue->reader) > 0 &&
 		   (block_reader_pending(queue->reader) < queue->depth ||
- !bitmap_core_can_suffice(queue->policy));
+			!core_can_suffice(queue->policy));
+}
+
+/* Returns false at the end of the bitmap. */
+static bool
+take_page(BitmapQueue *queue)
+{
+	if (!queue->source((BitmapHeapScanState *) queue->hints->node, &page_at(queue, queue->taken)->page))
+		return false;
+	admit(queue);
+	return true;
+}
+
+static void
+look_ahead(BitmapQueue *queue)
+{
+	hints_note_activity(queue->hints);
+	if (!read_policy_looks_ahead(queue->policy))
+		queue->patience = (Patience){0};
+	while (may_take_early(queue) && take_page(queue))
+		;
+	block_reader_start(queue->reader);
 }
 
 /*
@@ -161,25 +211,17 @@ may_take_early(const BitmapQueue *queue)
  * has yet to wait for the last "in_stream" pages that it was given.
  */
 bool
-bitmap_queue_next(BitmapQueue *queue, int in_stream, TBMIterateResult *page)
+bitmap_queue_next(BitmapQueue *queue, int in_stream, BitmapPage *page)
 {
 	/* The oldest reads have left the device, and are passing through a worker. */
 	retire_arrivals(queue, io_workers_do_reads() ?
 							   in_stream - in_stream / WORKER_HANDOFF_DIVISOR :
 							   in_stream);
-	if (!read_policy_looks_ahead(queue->policy) ||
-		bitmap_core_suffices(queue->policy, in_stream, queue->depth))
+	if (bitmap_stream_suffices(queue->policy, in_stream, queue->depth))
 		queue->patience = (Patience){0};
-
-	while (!queue->ended &&
-		   (queue->handed == queue->taken || may_take_early(queue)))
-	{
-		queue->ended = !bitmap_take_page(queue->scan,
-										 &page_at(queue, queue->taken)->page);
-		if (!queue->ended)
-			admit(queue);
-	}
-	block_reader_start(queue->reader);
+	if (queue->handed == queue->taken)
+		take_page(queue);
+	look_ahead(queue);
 
 	if (queue->handed == queue->taken)
 		return false;
@@ -188,7 +230,23 @@ bitmap_queue_next(BitmapQueue *queue, int in_stream, TBMIterateResult *page)
 	return true;
 }
 
-/* If so, pages may go straight from the bitmap to the stream. */
+/* The scan has read this block, and began to at that clock_us(), or at 0 if unknown. */
+void
+bitmap_queue_follow(BitmapQueue *queue, BlockNumber block, int64 since_us)
+{
+	while (queue->handed < queue->taken &&
+		   page_at(queue, queue->handed)->page.blockno <= block)
+	{
+		/* An earlier page went to another process of a parallel scan. */
+		queue->handed_at_us =
+			page_at(queue, queue->handed++)->page.blockno == block ? since_us :
+																	 0;
+		retire_arrivals(queue, 0);
+	}
+	look_ahead(queue);
+}
+
+/* If so, the scan can do without it until the next miss. */
 bool
 bitmap_queue_is_idle(const BitmapQueue *queue)
 {
@@ -209,15 +267,11 @@ bitmap_queue_pause(BitmapQueue *queue, int unconsumed)
 	retire_arrivals(queue, unconsumed);
 }
 
-/* Likewise, but for good. */
+/* Forgets all pages.  What they wasted still counts against the allowance. */
 void
-bitmap_queue_clear(BitmapQueue *queue, int unconsumed)
+bitmap_queue_clear(BitmapQueue *queue)
 {
-	bitmap_queue_pause(queue, unconsumed);
 	block_reader_reset(queue->reader);
 	queue->arrived = queue->handed = queue->taken;
 	queue->patience = (Patience){0};
-	queue->ended = false;
 }
-
-#endif

@@ -28,11 +28,18 @@ bitmap_run_start(BitmapRun *run)
 	run->running = true;
 }
 
+void
+bitmap_run_pause(BitmapRun *run)
+{
+	if (run->running && run->on_stop)
+		run->on_stop(run->argument, false);
+}
+
 /* For a rescan, and for the end of the statement. */
 void
 bitmap_run_stop(BitmapRun *run)
 {
 	if (run->running && run->on_stop)
-		run->on_stop(run->argument);
+		run->on_stop(run->argument, true);
 	run->running = run->looked_ahead = false;
 }

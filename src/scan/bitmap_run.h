@@ -14,12 +14,16 @@ typedef struct BitmapRun
 	bool	  running;		/* since the last rescan */
 	bool	  looked_ahead; /* likewise */
 
-	/* Called, unless NULL, before the bitmap is freed. */
-	void (*on_stop)(void *argument);
+	/*
+	 * Called, unless NULL, when a FETCH ends, and "for good" before the bitmap
+	 * is freed.
+	 */
+	void (*on_stop)(void *argument, bool for_good);
 	void *argument;
 } BitmapRun;
 
 extern void bitmap_run_start(BitmapRun *run);
+extern void bitmap_run_pause(BitmapRun *run);
 extern void bitmap_run_stop(BitmapRun *run);
 
 static inline void

@@ -3,8 +3,8 @@
  *	  Attaches look-ahead to stock's Bitmap Heap Scan.
  *
  * The plan and its nodes stay stock's.  When the node is first asked for a row,
- * we prepare its index scans (bitmap_index.c) and its read stream
- * (bitmap_stream.c), and then get out of the way of its rows.  A partition that
+ * we prepare its index scans (bitmap_index.c) and its heap scan
+ * (bitmap_heap.h), and then get out of the way of its rows.  A partition that
  * is never scanned thus costs next to nothing.
  */
 #include "postgres.h"
@@ -14,15 +14,14 @@
 #include "am/table_am.h"
 #include "query/intercept.h"
 #include "reader/read_policy.h"
+#include "scan/bitmap_heap.h"
 #include "scan/bitmap_index.h"
 #include "scan/bitmap_scan.h"
-#include "scan/bitmap_stream.h"
 
 typedef struct BitmapHints
 {
-	BitmapRun	  run;
-	Interceptor	  first_call;
-	BitmapStream *stream; /* NULL if the heap pages are left to stock */
+	BitmapRun	run;
+	Interceptor first_call;
 } BitmapHints;
 
 static TupleTableSlot *
@@ -31,7 +30,7 @@ first_row(Interceptor *self)
 	BitmapHints *state =
 		(BitmapHints *) ((char *) self - offsetof(BitmapHints, first_call));
 	BitmapHeapScanState *node = (BitmapHeapScanState *) self->node;
-	int depth = read_depth(node->ss.ss_currentRelation);
+	int					 depth = read_depth(node->ss.ss_currentRelation);
 
 	intercept_withdraw(self);
 	if (depth > 0)
@@ -41,7 +40,7 @@ first_row(Interceptor *self)
 
 		bitmap_index_attach(&state->run);
 		if (state->run.hints.limitation == NULL)
-			state->stream = bitmap_stream_attach(&state->run, depth);
+			bitmap_heap_attach(&state->run, depth);
 		MemoryContextSwitchTo(caller);
 	}
 	return interceptor_call_inner(self);
@@ -50,7 +49,7 @@ first_row(Interceptor *self)
 static void
 pause_scan(NodeHints *hints)
 {
-	bitmap_stream_pause(((BitmapHints *) hints)->stream);
+	bitmap_run_pause(&((BitmapHints *) hints)->run);
 }
 
 static void

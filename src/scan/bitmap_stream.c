@@ -1,6 +1,6 @@
 /*
  * bitmap_stream.c
- *	  Supplies the pages for a Bitmap Heap Scan's read stream.
+ *	  Supplies the pages for a Bitmap Heap Scan's read stream, from 18 on.
  *
  * Core's stream falls short of the device in three ways.  Its reads queue for
  * a few I/O workers, its distance starts from 1 at each rescan, and it stays
@@ -13,25 +13,27 @@
  */
 #include "postgres.h"
 
-#include "query/demand.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+
 #include "reader/clock.h"
 #include "reader/process_usage.h"
 #include "reader/shared_buffers.h"
+#include "scan/bitmap_heap.h"
 #include "scan/bitmap_queue.h"
-#include "scan/bitmap_stream.h"
 #include "settings.h"
 
 #if BITMAP_SCANS_USE_STREAM
 
-struct BitmapStream
+typedef struct BitmapStream
 {
 	BitmapRun			*run;
 	BitmapHeapScanState *node;
 	HeapScanDesc		 scan;
-	int depth;
+	int					 depth;
 	bool				 forced;
 
-	uint64 handed;	   /* pages, on the scale of pages_consumed() */
+	uint64 handed; /* pages, on the scale of pages_consumed() */
 
 	/* Watching for a miss; see find_miss(). */
 	int64 reads_seen; /* the backend's, on any relation */
@@ -42,7 +44,7 @@ struct BitmapStream
 	ReadPolicy	*policy;
 	BitmapQueue *queue;
 	bool		 queued;
-};
+} BitmapStream;
 
 static inline uint64
 pages_consumed(const BitmapStream *stream)
@@ -63,16 +65,39 @@ pages_in_stream(const BitmapStream *stream)
 	return Max(pages_unconsumed(stream) - 1, 0);
 }
 
-/* Queued pages point into the bitmap, which is about to be freed. */
+/*
+ * The bitmap's next page that heapam would read.  Pages added to the table since
+ * the scan began hold no visible row, but SERIALIZABLE must see their conflicts.
+ */
+static inline bool
+take_page(BitmapHeapScanState *node, BitmapPage *page)
+{
+	HeapScanDesc scan = (HeapScanDesc) node->ss.ss_currentScanDesc;
+
+	while (tbm_iterate(&scan->rs_base.st.rs_tbmiterator, page))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (page->blockno < scan->rs_nblocks || IsolationIsSerializable())
+			return true;
+	}
+	return false;
+}
+
 static void
-forget_pages(void *argument)
+stop_queue(void *argument, bool for_good)
 {
 	BitmapStream *stream = argument;
 
 	if (stream->queued)
-		bitmap_queue_clear(stream->queue, pages_unconsumed(stream));
-	stream->handed = pages_consumed(stream);
+		bitmap_queue_pause(stream->queue, pages_unconsumed(stream));
+	if (!for_good)
+		return;
+
+	/* Queued pages point into the bitmap, which is about to be freed. */
+	if (stream->queued)
+		bitmap_queue_clear(stream->queue);
 	stream->queued = false;
+	stream->handed = pages_consumed(stream);
 }
 
 /*
@@ -109,7 +134,8 @@ find_miss(BitmapStream *stream, BlockNumber block)
 	if (stream->lookups_left == 0 || block >= stream->scan->rs_nblocks)
 		return false;
 
-	if (shared_buffers_find(stream->scan->rs_base.rs_rd, block) == InvalidBuffer)
+	if (shared_buffers_find(stream->scan->rs_base.rs_rd, block) ==
+		InvalidBuffer)
 	{
 		stream->lookups_left = 0;
 		return true;
@@ -127,7 +153,9 @@ should_queue(BitmapStream *stream, BlockNumber block)
 
 	if (!stream->forced)
 	{
-		if ((stream->policy && bitmap_core_suffices(stream->policy, pages_in_stream(stream), stream->depth)) ||
+		if ((stream->policy &&
+			 bitmap_stream_suffices(stream->policy, pages_in_stream(stream),
+									stream->depth)) ||
 			!find_miss(stream, block))
 			return false;
 		if (stream->policy && read_policy_looks_ahead(stream->policy))
@@ -153,11 +181,9 @@ consider_queue(BitmapStream *stream, const TBMIterateResult *page)
 	if (should_queue(stream, page->blockno))
 	{
 		if (stream->queue == NULL)
-			stream->queue =
-				bitmap_queue_create(stream->scan, stream->policy,
-									&stream->run->hints.counters.heap);
-		bitmap_queue_start(stream->queue, page,
-						   demand_on_node(node).rows == ALL_ROWS);
+			stream->queue = bitmap_queue_create(&stream->run->hints,
+												stream->policy, take_page);
+		bitmap_queue_start(stream->queue, page);
 		stream->queued = true;
 		bitmap_run_note_lookahead(stream->run);
 	}
@@ -165,10 +191,6 @@ consider_queue(BitmapStream *stream, const TBMIterateResult *page)
 	MemoryContextSwitchTo(caller);
 }
 
-/*
- * This runs in the stream's batch mode, so it must not wait for a buffer or a
- * heavyweight lock.  Looking blocks up and advising the kernel do neither.
- */
 static BlockNumber
 next_block(ReadStream *read_stream, void *argument, void *per_buffer_data)
 {
@@ -180,25 +202,22 @@ next_block(ReadStream *read_stream, void *argument, void *per_buffer_data)
 		stream->queued = false;
 	if (likely(!stream->queued))
 	{
-		if (!bitmap_take_page(stream->scan, page))
+		if (!take_page(stream->node, page))
 			return InvalidBlockNumber;
 		if (unlikely(stream->reads_seen != pgBufferUsage.shared_blks_read ||
 					 stream->lookups_left > 0 || stream->forced))
 			consider_queue(stream, page);
 	}
-	if (stream->queued)
-	{
-		hints_note_activity(&stream->run->hints);
-		if (!bitmap_queue_next(stream->queue, pages_in_stream(stream), page))
-			return InvalidBlockNumber;
-	}
+	if (stream->queued &&
+		!bitmap_queue_next(stream->queue, pages_in_stream(stream), page))
+		return InvalidBlockNumber;
 	stream->handed++;
 	return page->blockno;
 }
 
 /* The node begins a scan of its own only if it finds none. */
-BitmapStream *
-bitmap_stream_attach(BitmapRun *run, int depth)
+void
+bitmap_heap_attach(BitmapRun *run, int depth)
 {
 	BitmapHeapScanState *node = castNode(BitmapHeapScanState, run->hints.node);
 	BitmapStream		*stream = palloc_object(BitmapStream);
@@ -214,39 +233,18 @@ bitmap_stream_attach(BitmapRun *run, int depth)
 		.depth = depth,
 	};
 
-	run->on_stop = forget_pages;
+	run->on_stop = stop_queue;
 	run->argument = stream;
 
+	/* No batching: setting the queue up may have to read the catalogs. */
 	read_stream_end(stream->scan->rs_read_stream);
 	stream->scan->rs_read_stream =
-		read_stream_begin_relation(READ_STREAM_USE_BATCHING,
+		read_stream_begin_relation(READ_STREAM_DEFAULT,
 								   stream->scan->rs_strategy,
 								   node->ss.ss_currentRelation, MAIN_FORKNUM,
 								   next_block, stream,
 								   sizeof(TBMIterateResult));
 	instrument_heap_stream(stream->scan);
-	return stream;
-}
-
-void
-bitmap_stream_pause(BitmapStream *stream)
-{
-	if (stream->queued)
-		bitmap_queue_pause(stream->queue, pages_unconsumed(stream));
-}
-
-#else
-
-/* The node prefetches by itself, as far as effective_io_concurrency allows. */
-BitmapStream *
-bitmap_stream_attach(BitmapRun *run, int depth)
-{
-	return NULL;
-}
-
-void
-bitmap_stream_pause(BitmapStream *stream)
-{
 }
 
 #endif

@@ -25,15 +25,16 @@ UPDATE wide SET k = k WHERE id % 10 = 3;
 DELETE FROM wide WHERE id BETWEEN 4000 AND 4100;
 ANALYZE wide;
 
--- Before 18, EXPLAIN has no room for our counters, and the heap pages are left
--- to the server's own prefetching.
+-- Before 18, EXPLAIN has no room for our counters, but the statistics have.
 CREATE FUNCTION as_stock(query text, counted text, VARIADIC shapes text[] DEFAULT '{}') RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
+	before bigint := (SELECT blocks_requested FROM prefetch_scan_stats);
 	verdict text := split_part(compare(query, VARIADIC 'Bitmap Heap Scan'::text || shapes), ';', 1);
 BEGIN
-	IF current_setting('server_version_num')::int >= 180000 AND counted IS NOT NULL
-		AND counter(analyzed(query), counted, 'Bitmap Heap Scan') > 0 IS NOT TRUE THEN
+	IF counted IS NOT NULL AND (CASE WHEN current_setting('server_version_num')::int >= 180000
+		THEN counter(analyzed(query), counted, 'Bitmap Heap Scan')
+		ELSE (SELECT blocks_requested - before FROM prefetch_scan_stats) END) > 0 IS NOT TRUE THEN
 		RETURN verdict || '; NO ' || counted;
 	END IF;
 	RETURN verdict;
@@ -75,13 +76,11 @@ SELECT as_stock('SELECT g, id FROM generate_series(0, 20) g, LATERAL (SELECT id 
 SELECT as_stock('SELECT g, (SELECT sum(id) FROM wide WHERE k BETWEEN g AND g + 900) FROM generate_series(0, 5000, 500) g', 'Blocks Requested');
 
 -- Cursors and writes
-CREATE FUNCTION script(VARIADIC statements text[]) RETURNS text LANGUAGE sql
-RETURN split_part(compare_script(VARIADIC statements), ';', 1);
-SELECT script('DECLARE c SCROLL CURSOR FOR SELECT id FROM wide WHERE k < 3000', 'FETCH 50 FROM c',
+SELECT compare_script('DECLARE c SCROLL CURSOR FOR SELECT id FROM wide WHERE k < 3000', 'FETCH 50 FROM c',
 	'FETCH BACKWARD 20 FROM c', 'MOVE ABSOLUTE 0 IN c', 'FETCH 900 FROM c', 'CLOSE c');
-SELECT script('DECLARE c CURSOR FOR SELECT id FROM wide WHERE k < 3000', 'FETCH 50 FROM c',
+SELECT compare_script('DECLARE c CURSOR FOR SELECT id FROM wide WHERE k < 3000', 'FETCH 50 FROM c',
 	'DELETE FROM wide WHERE CURRENT OF c RETURNING id', 'FETCH ALL FROM c', 'CLOSE c');
-SELECT script('UPDATE wide SET k = k + 1 WHERE k BETWEEN 100 AND 900 RETURNING id, k');
+SELECT compare_script('UPDATE wide SET k = k + 1 WHERE k BETWEEN 100 AND 900 RETURNING id, k');
 
 -- The index's statistics
 CREATE FUNCTION counted(query text, mode text) RETURNS text LANGUAGE plpgsql AS $$

@@ -52,6 +52,16 @@ for my $condition ("label < '8'", "label = ANY ('$labels')")
 	is($session->query("SELECT test.pinned('{t_label_idx}')"), 0, 'and none stays pinned');
 }
 
+# Stock hardly looks ahead when nine pages in ten are cached.
+$session->query("SELECT test.warm('{t, t_grp_idx}'), test.evict('{t}', true, 1, 10)");
+my $whole_table = sub { $session->query('SELECT sum(id) FROM t WHERE grp >= 0') };
+cmp_ok(blocks_requested_during($session, $whole_table), '>', 200, 'mostly cached: pages are requested');
+is(blocks_requested_during($session, $whole_table), 0, 'cached: none is');
+
+evict($session, 't');
+cmp_ok(blocks_requested_during($session, sub { $session->query('SELECT id FROM t WHERE grp = 3 LIMIT 7') }),
+	'<=', $has_stream ? 7 + 18 + 4 : 7 + 7 + 4, 'a scan that stops early requests few pages');
+
 if ($has_stream)
 {
 	my %whole_scans = (
@@ -71,13 +81,6 @@ if ($has_stream)
 		  for 'Shared Read Blocks', 'Exact Heap Blocks', 'Actual Rows';
 	}
 
-	# Stock's stream hardly looks ahead when nine pages in ten are cached.
-	# No two of the missing pages follow each other.
-	$session->query("SELECT test.warm('{t, t_grp_idx}'), test.evict('{t}', true, 1, 10)");
-	cmp_ok(counter(explain_analyze($session, 'SELECT id FROM t WHERE grp >= 0'), 'Blocks Requested'),
-		'>', $has_workers ? 100 : 0, 'mostly cached: pages are requested');
-	ok(!looked_ahead(explain_analyze($session, 'SELECT id FROM t WHERE grp < 10')),
-		'cached: none is');
 	if ($has_workers)
 	{
 		$session->query("SELECT test.evict('{t}'); SELECT test.warm('{t}'); SELECT test.evict('{t}')");
