@@ -14,7 +14,6 @@
 
 #include "access/tableam.h"
 
-#include "query/demand.h"
 #include "reader/clock.h"
 #include "scan/bitmap_heap.h"
 #include "scan/bitmap_queue.h"
@@ -28,7 +27,8 @@ typedef struct StandIn
 	Relation	 heap;
 	BitmapRun	*run;
 	bool		 forced;
-	bool		 has_missed; /* since the last rescan */
+	bool hit; /* the previous page, if there was one */
+	uint32 misses_in_a_row;
 
 	/* NULL until first needed. */
 	ReadPolicy	*policy;
@@ -94,10 +94,7 @@ note_miss(StandIn *stand_in, BlockNumber block)
 	if (stand_in->policy == NULL)
 		stand_in->policy = read_policy_create(stand_in->heap);
 	read_policy_note_miss(stand_in->policy);
-
-	/* A scan that may stop early often needs just one page. */
-	if (read_policy_looks_ahead(stand_in->policy) &&
-		(stand_in->has_missed || demand_on_node(hints->node).rows == ALL_ROWS))
+	if (read_policy_looks_ahead(stand_in->policy))
 	{
 		if (stand_in->queue == NULL)
 			stand_in->queue = bitmap_queue_create(hints, stand_in->policy,
@@ -107,8 +104,25 @@ note_miss(StandIn *stand_in, BlockNumber block)
 		bitmap_run_note_lookahead(stand_in->run);
 		stand_in->queued = true;
 	}
-	stand_in->has_missed = true;
 	MemoryContextSwitchTo(caller);
+}
+
+/* Timing every read would slow those that the kernel's cache answers. */
+static inline bool
+is_time_to_sample(const StandIn *stand_in)
+{
+	return stand_in->misses_in_a_row % CHECK_INTERVAL == 1;
+}
+
+/*
+ * The node's own prefetching keeps a fast device busy as long as every page
+ * misses.  It needs help if there are hits in between, or if it had a long wait.
+ */
+static inline bool
+falls_short(const StandIn *stand_in, int64 since_us)
+{
+	return stand_in->hit ||
+		   (since_us != 0 && clock_us() - since_us >= SLOW_READ_US);
 }
 
 static bool
@@ -116,9 +130,9 @@ next_block(TableScanDesc scan, TBMIterateResult *page)
 {
 	StandIn *stand_in = step_aside(scan);
 	int64	 reads_before = pgBufferUsage.shared_blks_read;
-	int64	 since_us = stand_in->queued ? clock_us() : 0;
-	bool	 has_rows = stand_in->heap->rd_tableam->scan_bitmap_next_block(scan,
-																		   page);
+	int64	 since_us = stand_in->queued || is_time_to_sample(stand_in) ? clock_us() : 0;
+	bool has_rows = stand_in->heap->rd_tableam->scan_bitmap_next_block(scan, page);
+	bool missed = pgBufferUsage.shared_blks_read != reads_before;
 
 	bitmap_run_note_work(stand_in->run);
 	if (unlikely(stand_in->queued))
@@ -126,9 +140,10 @@ next_block(TableScanDesc scan, TBMIterateResult *page)
 		bitmap_queue_follow(stand_in->queue, page->blockno, since_us);
 		stand_in->queued = !bitmap_queue_is_idle(stand_in->queue);
 	}
-	else if (unlikely(pgBufferUsage.shared_blks_read != reads_before ||
-					  stand_in->forced))
+	else if (unlikely(stand_in->forced || (missed && falls_short(stand_in, since_us))))
 		note_miss(stand_in, page->blockno);
+	stand_in->misses_in_a_row = missed ? stand_in->misses_in_a_row + 1 : 0;
+	stand_in->hit = !missed;
 	stand_in_for_heap(stand_in, scan);
 	return has_rows;
 }
@@ -162,7 +177,8 @@ stop_queue(void *argument, bool for_good)
 		return;
 	if (stand_in->queued)
 		bitmap_queue_clear(stand_in->queue);
-	stand_in->queued = stand_in->has_missed = false;
+	stand_in->queued = stand_in->hit = false;
+	stand_in->misses_in_a_row = 0;
 }
 
 /* The node begins a scan of its own only if it finds none. */

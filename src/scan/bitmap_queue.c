@@ -166,9 +166,9 @@ core_can_suffice(const ReadPolicy *policy)
 		   read_policy_latency_us(policy) <= SLOW_READ_US;
 }
 
-/* Has it got going, with so many pages in its stream? */
+/* Has it got going, with so many pages ahead of the scan? */
 bool
-bitmap_stream_suffices(const ReadPolicy *policy, int in_stream, int depth)
+bitmap_core_suffices(const ReadPolicy *policy, int in_stream, int depth)
 {
 	return in_stream + 1 >= depth && core_can_suffice(policy);
 }
@@ -217,7 +217,7 @@ bitmap_queue_next(BitmapQueue *queue, int in_stream, BitmapPage *page)
 	retire_arrivals(queue, io_workers_do_reads() ?
 							   in_stream - in_stream / WORKER_HANDOFF_DIVISOR :
 							   in_stream);
-	if (bitmap_stream_suffices(queue->policy, in_stream, queue->depth))
+	if (bitmap_core_suffices(queue->policy, in_stream, queue->depth))
 		queue->patience = (Patience){0};
 	if (queue->handed == queue->taken)
 		take_page(queue);
@@ -234,6 +234,8 @@ bitmap_queue_next(BitmapQueue *queue, int in_stream, BitmapPage *page)
 void
 bitmap_queue_follow(BitmapQueue *queue, BlockNumber block, int64 since_us)
 {
+	int pending;
+
 	while (queue->handed < queue->taken &&
 		   page_at(queue, queue->handed)->page.blockno <= block)
 	{
@@ -243,6 +245,12 @@ bitmap_queue_follow(BitmapQueue *queue, BlockNumber block, int64 since_us)
 																	 0;
 		retire_arrivals(queue, 0);
 	}
+
+	/* With no hit among the pages ahead, the node would do the same by itself. */
+	pending = block_reader_pending(queue->reader);
+	if (queue->taken - queue->arrived == (uint64) pending &&
+		bitmap_core_suffices(queue->policy, pending, queue->depth))
+		queue->patience = (Patience){0};
 	look_ahead(queue);
 }
 

@@ -28,7 +28,7 @@ extern void bitmap_queue_follow(BitmapQueue *queue, BlockNumber block,
 extern void bitmap_queue_pause(BitmapQueue *queue, int unconsumed);
 extern void bitmap_queue_clear(BitmapQueue *queue);
 
-extern bool bitmap_stream_suffices(const ReadPolicy *policy, int in_stream,
+extern bool bitmap_core_suffices(const ReadPolicy *policy, int in_stream,
 								   int depth);
 
 #endif

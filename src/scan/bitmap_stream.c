@@ -154,7 +154,7 @@ should_queue(BitmapStream *stream, BlockNumber block)
 	if (!stream->forced)
 	{
 		if ((stream->policy &&
-			 bitmap_stream_suffices(stream->policy, pages_in_stream(stream),
+			 bitmap_core_suffices(stream->policy, pages_in_stream(stream),
 									stream->depth)) ||
 			!find_miss(stream, block))
 			return false;
