@@ -27,8 +27,8 @@ typedef struct StandIn
 	Relation	 heap;
 	BitmapRun	*run;
 	bool		 forced;
-	bool hit; /* the previous page, if there was one */
-	uint32 misses_in_a_row;
+	bool		 hit; /* the previous page, if there was one */
+	uint32		 misses_in_a_row;
 
 	/* NULL until first needed. */
 	ReadPolicy	*policy;
@@ -130,9 +130,12 @@ next_block(TableScanDesc scan, TBMIterateResult *page)
 {
 	StandIn *stand_in = step_aside(scan);
 	int64	 reads_before = pgBufferUsage.shared_blks_read;
-	int64	 since_us = stand_in->queued || is_time_to_sample(stand_in) ? clock_us() : 0;
-	bool has_rows = stand_in->heap->rd_tableam->scan_bitmap_next_block(scan, page);
-	bool missed = pgBufferUsage.shared_blks_read != reads_before;
+	int64	 since_us = stand_in->queued || is_time_to_sample(stand_in) ?
+							clock_us() :
+							0;
+	bool	 has_rows = stand_in->heap->rd_tableam->scan_bitmap_next_block(scan,
+																		   page);
+	bool	 missed = pgBufferUsage.shared_blks_read != reads_before;
 
 	bitmap_run_note_work(stand_in->run);
 	if (unlikely(stand_in->queued))
@@ -140,7 +143,8 @@ next_block(TableScanDesc scan, TBMIterateResult *page)
 		bitmap_queue_follow(stand_in->queue, page->blockno, since_us);
 		stand_in->queued = !bitmap_queue_is_idle(stand_in->queue);
 	}
-	else if (unlikely(stand_in->forced || (missed && falls_short(stand_in, since_us))))
+	else if (unlikely(stand_in->forced ||
+					  (missed && falls_short(stand_in, since_us))))
 		note_miss(stand_in, page->blockno);
 	stand_in->misses_in_a_row = missed ? stand_in->misses_in_a_row + 1 : 0;
 	stand_in->hit = !missed;

@@ -189,7 +189,8 @@ may_take_early(const BitmapQueue *queue)
 static bool
 take_page(BitmapQueue *queue)
 {
-	if (!queue->source((BitmapHeapScanState *) queue->hints->node, &page_at(queue, queue->taken)->page))
+	if (!queue->source((BitmapHeapScanState *) queue->hints->node,
+					   &page_at(queue, queue->taken)->page))
 		return false;
 	admit(queue);
 	return true;

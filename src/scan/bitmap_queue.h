@@ -29,6 +29,6 @@ extern void bitmap_queue_pause(BitmapQueue *queue, int unconsumed);
 extern void bitmap_queue_clear(BitmapQueue *queue);
 
 extern bool bitmap_core_suffices(const ReadPolicy *policy, int in_stream,
-								   int depth);
+								 int depth);
 
 #endif

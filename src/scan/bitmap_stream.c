@@ -155,7 +155,7 @@ should_queue(BitmapStream *stream, BlockNumber block)
 	{
 		if ((stream->policy &&
 			 bitmap_core_suffices(stream->policy, pages_in_stream(stream),
-									stream->depth)) ||
+								  stream->depth)) ||
 			!find_miss(stream, block))
 			return false;
 		if (stream->policy && read_policy_looks_ahead(stream->policy))
