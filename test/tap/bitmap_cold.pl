@@ -3,6 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use List::Util qw(max);
 use PrefetchScan::Test;
 use Test::More;
 
@@ -96,13 +97,16 @@ if ($has_stream)
 	{
 		my $stock = heap_scan(cold_plan('stock', $short_scans{$name}));
 
+		# Under io_method = sync, the two pages past a first miss are not counted as read.
+		my $stock_reach = max($stock->{'Shared Read Blocks'}, 3 * $stock->{'Actual Loops'});
+
 		for my $mode ('default', 'forced')
 		{
 			my $ours = heap_scan(cold_plan($mode, $short_scans{$name}));
 
 			is($ours->{'Shared Read Blocks'}, $stock->{'Shared Read Blocks'}, "$name, $mode: stock's reads");
 			cmp_ok($ours->{'Blocks Requested'} // 0, '<=',
-				$stock->{'Shared Read Blocks'} + $stock->{'Exact Heap Blocks'} + 4,
+				$stock_reach + $stock->{'Exact Heap Blocks'} + 4,
 				"$name, $mode: requests beyond them");
 		}
 	}
