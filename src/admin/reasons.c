@@ -58,7 +58,8 @@ reason_in_reads(int paths, const RelationTally *tally)
 {
 	if (2 * tally->left_to_kernel >= tally->read - tally->read_ahead)
 		return "read in ascending order, which the kernel reads ahead itself";
-	if (tally->read_ahead == 0 && !(paths & PATH_WAITED))
+	if (tally->read_ahead == 0 && !(paths & PATH_WAITED) &&
+		tally->limitation[0] == '\0')
 		return "there was little to wait for: the kernel's cache or a fast disk had them";
 	return NULL;
 }
@@ -74,14 +75,21 @@ reason_for_scan(Relation relation, const RelationTally *tally)
 }
 
 static const char *
+with_limitation(const char *what, const RelationTally *tally,
+				const char *otherwise)
+{
+	return tally->limitation[0] != '\0' ?
+			   psprintf("%s: %s", what, tally->limitation) :
+			   psprintf("%s, %s", what, otherwise);
+}
+
+static const char *
 reason_for_rescan(const RelationTally *tally)
 {
-	if (tally->limitation[0] != '\0')
-		return psprintf("looked up for one outer row at a time: %s",
-						tally->limitation);
-	if (tally->read_ahead > 0)
-		return "looked up for outer rows that look-ahead had not reached, such as the first";
-	return "looked up for one outer row at a time, with too few keys known in advance";
+	return with_limitation("looked up for one outer row at a time", tally,
+						   tally->read_ahead > 0 ?
+							   "before look-ahead had reached that row" :
+							   "with too few keys known in advance");
 }
 
 static void
@@ -107,11 +115,11 @@ add_paths(StringInfo reasons, int paths, Relation relation,
 	if (paths & PATH_RESCAN && !in_reads)
 		add_reason(reasons, reason_for_rescan(tally));
 	if (paths & PATH_WRITE)
-		add_reason(
-			reasons,
-			is_index(relation) ?
-				"entries added one at a time, with keys not known in advance" :
-				"read in the course of writing a row");
+		add_reason(reasons,
+				   is_index(relation) ?
+					   with_limitation("entries added one at a time", tally,
+									   "with keys not known in advance") :
+					   "read in the course of writing a row");
 }
 
 static const char *
@@ -159,6 +167,7 @@ reasons_for(Relation relation, const RelationTally *tally)
 	if (reasons.len > 0)
 		return reasons.data;
 	if (IsToastRelation(relation))
-		return "large values, fetched one at a time when they were not known in advance to be needed";
+		return with_limitation("large values fetched one at a time", tally,
+							   "when not known in advance to be needed");
 	return "read outside any scan, as by the planner, a constraint or a C function";
 }

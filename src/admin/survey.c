@@ -56,37 +56,62 @@ index_of(const PlanState *node)
 	return index_plan_describe(node->plan, &plan) ? plan.index : InvalidOid;
 }
 
-/* A subplan is visited once, however many nodes refer to it. */
+/* Why look-ahead was limited, by what it reads.  Each may be NULL. */
+typedef struct Limitations
+{
+	const char *scan;  /* the node's own table and index */
+	const char *keys;  /* the inner side of its join, or its subqueries */
+	const char *toast; /* the out-of-line values in its rows */
+} Limitations;
+
+/* Those for keys and TOAST are inherited from the nodes above. */
+static Limitations
+limitations_of(PlanState *node, Limitations above)
+{
+	HintSummary keys = hints_summary(node, true, true);
+	Limitations found = {NULL, keys.limitation ? keys.limitation : above.keys,
+						 above.toast};
+
+	if (!hints_summary(node, false, true).exists || IsA(node, ModifyTableState))
+		return found;
+
+	/* A scan's own record is the first to be registered, and last in the list. */
+	for (NodeHints *hints = query_node_of(node)->hints; hints;
+		 hints = hints->next_on_node)
+	{
+		if (hints->methods->has_label || hints->limitation == NULL)
+			continue;
+		if (hints->next_on_node == NULL &&
+			(IsA(node, CustomScanState) || IsA(node, BitmapHeapScanState)))
+			found.scan = hints->limitation;
+		else
+			found.toast = hints->limitation;
+	}
+	return found;
+}
+
 typedef struct Walk
 {
 	void (*visit)(PlanState *node, const struct Walk *walk);
 	void	   *context;
-	Bitmapset **seen;
-	const char *limitation; /* of the join or subquery that supplies the keys */
+	Bitmapset **seen; /* since several nodes may refer to one subplan */
+	Limitations limitations;
 } Walk;
-
-static const char *
-limitation_of(PlanState *node, bool of_keys)
-{
-	return hints_summary(node, of_keys, true).limitation;
-}
 
 static bool
 walk_plan(PlanState *node, const Walk *above)
 {
-	Walk		below = *above;
-	const char *limitation = limitation_of(node, true);
+	Walk here = *above;
 
 	if (node->plan->plan_node_id != UNUSED_PLAN_NODE_ID)
 	{
-		if (bms_is_member(plan_number(node->plan), *above->seen))
+		if (bms_is_member(plan_number(node->plan), *here.seen))
 			return false;
-		*above->seen = bms_add_member(*above->seen, plan_number(node->plan));
+		*here.seen = bms_add_member(*here.seen, plan_number(node->plan));
 	}
-	above->visit(node, above);
-	if (limitation)
-		below.limitation = limitation;
-	return planstate_tree_walker(node, walk_plan, &below);
+	here.limitations = limitations_of(node, above->limitations);
+	here.visit(node, &here);
+	return planstate_tree_walker(node, walk_plan, &here);
 }
 
 static void
@@ -160,6 +185,12 @@ add_scan_to_tally(PlanState *node, const Walk *walk)
 
 	if (node->instrument == NULL || (!OidIsValid(table) && !OidIsValid(index)))
 		return;
+	if (OidIsValid(table) && walk->limitations.toast)
+		add_path(
+			walk->context,
+			((ScanState *) node)->ss_currentRelation->rd_rel->reltoastrelid, 0,
+			walk->limitations.toast);
+
 	usage = node_buffer_usage(node->instrument);
 	path = path_of(node);
 
@@ -167,9 +198,9 @@ add_scan_to_tally(PlanState *node, const Walk *walk)
 	if (usage->shared_blks_read == 0 && path != PATH_RESCAN)
 		return;
 
-	limitation = path == PATH_RESCAN && walk->limitation ?
-					 walk->limitation :
-					 limitation_of(node, false);
+	limitation = path == PATH_RESCAN && walk->limitations.keys ?
+					 walk->limitations.keys :
+					 walk->limitations.scan;
 	if (hints_summary(node, false, false).counters.lookahead_scans > 0 ||
 		(int64) INSTR_TIME_GET_MICROSEC(usage->shared_blk_read_time) >
 			QUICK_READ_US * usage->shared_blks_read)
@@ -179,7 +210,8 @@ add_scan_to_tally(PlanState *node, const Walk *walk)
 }
 
 static void
-add_writes_to_tally(const List *targets, Statement *statement)
+add_writes_to_tally(const List *targets, Statement *statement,
+					const char *limitation)
 {
 	foreach_node(ResultRelInfo, target, targets)
 	{
@@ -188,7 +220,7 @@ add_writes_to_tally(const List *targets, Statement *statement)
 		for (int i = 0; i < target->ri_NumIndices; i++)
 			add_path(statement,
 					 RelationGetRelid(target->ri_IndexRelationDescs[i]),
-					 PATH_WRITE, NULL);
+					 PATH_WRITE, limitation);
 	}
 }
 
@@ -213,10 +245,16 @@ add_statement_to_tally(QueryDesc *query)
 	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
 	Statement	  statement = {runner_of(query)};
 	Bitmapset	 *seen = NULL;
+	const char	 *limitation =
+		  IsA(query->planstate, ModifyTableState) ?
+			  hints_summary(query->planstate, false, true).limitation :
+			  NULL;
 
 	walk_plan(query->planstate, &(Walk){add_scan_to_tally, &statement, &seen});
-	add_writes_to_tally(estate->es_opened_result_relations, &statement);
-	add_writes_to_tally(estate->es_tuple_routing_result_relations, &statement);
+	add_writes_to_tally(estate->es_opened_result_relations, &statement,
+						limitation);
+	add_writes_to_tally(estate->es_tuple_routing_result_relations, &statement,
+						limitation);
 	MemoryContextSwitchTo(caller);
 }
 
