@@ -12,6 +12,7 @@
 #include "scan/bitmap_scan.h"
 #include "scan/index_scan.h"
 #include "rows/join_keys.h"
+#include "rows/partition_keys.h"
 #include "query/executor_hooks.h"
 #include "query/explain.h"
 #include "planner/planner.h"
@@ -27,6 +28,7 @@ attach_lookahead(PlanState *node, PlanState *parent)
 {
 	bitmap_scan_attach(node);
 	join_keys_attach(node);
+	partition_keys_attach(node);
 	toast_keys_attach(node);
 }
 

@@ -67,7 +67,8 @@ prepare(const ProbeShape *shape)
 							(key->sk_flags & SK_SEARCHNOTNULL);
 
 	/* Every search starts at the same end of the index, which is soon cached. */
-	if (btree_range_start(&target->range, shape->direction)->keysz == 0)
+	if (btree_range_start(&target->range, shape->direction)->keysz == 0 &&
+		!(shape->runs_once && target->is_exact))
 		return NULL;
 	return target;
 }

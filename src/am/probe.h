@@ -28,6 +28,7 @@ typedef struct ProbeShape
 	ScanKey	 orderings;
 	int		 ordering_count;
 	ScanDirection direction;
+	bool		  runs_once;  /* so no other search has cached its pages */
 	bool		  index_only; /* all-visible table pages are not wanted */
 	int certain_matches; /* that each real search will ask for, if it has them */
 } ProbeShape;

@@ -18,6 +18,7 @@
 #include "planner/make_nodes.h"
 #include "planner/planner.h"
 #include "planner/toast_tables.h"
+#include "query/appends.h"
 #include "query/marks.h"
 #include "rows/subqueries.h"
 #include "settings.h"
@@ -134,6 +135,10 @@ rewrite_node(Plan **link, Context context)
 	{
 		case T_CustomScan:
 		case T_ForeignScan:
+			if (is_known_parent(plan))
+				return rewrite_plans(((CustomScan *) plan)->custom_plans,
+									 context);
+
 			/* Their owners may count on the types of the nodes below. */
 			return (Shape){false};
 		case T_Append:

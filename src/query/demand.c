@@ -11,6 +11,7 @@
 #include "common/int.h"
 #include "miscadmin.h"
 
+#include "query/appends.h"
 #include "query/demand.h"
 #include "query/query_state.h"
 
@@ -137,6 +138,8 @@ consumption_by(const PlanState *parent, PlanState *child)
 		case T_LockRowsState:
 		case T_UniqueState:
 			return PASSES_SOME;
+		case T_CustomScanState:
+			return is_known_parent(parent->plan) ? PASSES_SOME : MAY_STOP;
 		case T_GroupState:
 		case T_RecursiveUnionState:
 		case T_IncrementalSortState:

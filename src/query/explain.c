@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+#include "query/appends.h"
 #include "query/explain.h"
 #include "query/stock_heading.h"
 #include "reader/read_policy.h"
@@ -190,7 +191,7 @@ explain_stock_node(PlanState *node, List *ancestors, const char *relationship,
 {
 	if (previous_node_hook)
 		previous_node_hook(node, ancestors, relationship, plan_name, es);
-	if (!IsA(node, CustomScanState))
+	if (!IsA(node, CustomScanState) || is_known_parent(node->plan))
 		explain_node_lookahead(node, NULL, es);
 }
 

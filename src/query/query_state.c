@@ -12,6 +12,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
 
+#include "query/appends.h"
 #include "query/query_state.h"
 
 #define INITIAL_NODES 8
@@ -101,7 +102,8 @@ visit_subtree(PlanState *node, const Visit *above)
 	CHECK_FOR_INTERRUPTS();
 
 	/* Another extension's node may count on how those below it behave. */
-	if (!IsA(node, CustomScanState) && !IsA(node, ForeignScanState))
+	if (IsA(node, CustomScanState) ? is_known_parent(node->plan) :
+									 !IsA(node, ForeignScanState))
 	{
 		/* Core's walker would enter a subplan once for each reference to it. */
 		node->initPlan = node->subPlan = NIL;

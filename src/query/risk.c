@@ -17,6 +17,7 @@
 #include "utils/acl.h"
 
 #include "am/support_functions.h"
+#include "query/appends.h"
 #include "query/index_plan.h"
 #include "query/query_state.h"
 #include "query/risk.h"
@@ -247,6 +248,8 @@ survey_details(Survey *survey, Plan *plan, bool runs_once)
 		default:
 			if (index_plan_describe(plan, &index))
 				expressions = list_make2(index.keys, index.ordering_keys);
+			else if (is_known_parent(plan))
+				survey_plans(survey, ((CustomScan *) plan)->custom_plans);
 			else
 				note_risk(survey, RISK_OF_EFFECTS);
 			break;

@@ -27,8 +27,7 @@ static bool
 shows_current_row(const PlanState *node)
 {
 	return IsA(node, ResultState) || IsA(node, LimitState) ||
-		   IsA(node, SubqueryScanState) || IsA(node, AppendState) ||
-		   IsA(node, CustomScanState);
+		   IsA(node, SubqueryScanState) || IsA(node, AppendState);
 }
 
 /* Could a cursor be found on a row that is only held? */

@@ -85,10 +85,10 @@ build_keys(EarlySearch *search, List *clauses, bool are_orderings,
 						   &search->runtime_key_count, NULL, NULL);
 }
 
-/* NULL if the index cannot be probed, or the keys are the same for every row. */
+/* NULL if the index cannot be probed, or every run is the same search. */
 EarlySearch *
 early_search_create(Relation heap, const IndexPlan *plan,
-					const Bitmapset *available)
+					const Bitmapset *available, bool runs_once)
 {
 	Relation		 index = index_open(plan->index, NoLock);
 	List			*arguments = NIL;
@@ -102,20 +102,23 @@ early_search_create(Relation heap, const IndexPlan *plan,
 		!collect_arguments(plan->keys, &arguments) ||
 		!collect_arguments(plan->ordering_keys, &arguments) ||
 		!early_expressions_admit(&early, arguments, available) ||
-		early.params == NULL)
+		(early.params == NULL && !runs_once))
 		return NULL;
 
 	search = palloc0_object(EarlySearch);
 	search->shape = (ProbeShape){.heap = heap,
 								 .index = index,
 								 .direction = plan->direction,
-								 .index_only = plan->index_only};
+								 .index_only = plan->index_only,
+								 .runs_once = runs_once};
 	build_keys(search, plan->keys, false, &search->shape.keys,
 			   &search->shape.key_count);
 	build_keys(search, plan->ordering_keys, true, &search->shape.orderings,
 			   &search->shape.ordering_count);
 	search->arguments = early;
-	search->arguments.may_fail |= probe_may_fail(&search->shape);
+	search->expressions = arguments;
+	search->comparisons_may_fail = probe_may_fail(&search->shape);
+	search->arguments.may_fail |= search->comparisons_may_fail;
 	return search;
 }
 

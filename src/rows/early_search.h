@@ -25,13 +25,16 @@ extern bool early_expressions_are_ready(const EarlyExpressions *early,
 typedef struct EarlySearch
 {
 	ProbeShape			 shape;
-	EarlyExpressions	 arguments;
+	List				*expressions; /* that give the keys their values */
+	EarlyExpressions	 arguments;	  /* of those, and of the comparisons */
+	bool				 comparisons_may_fail;
 	IndexRuntimeKeyInfo *runtime_keys;
 	int					 runtime_key_count;
 } EarlySearch;
 
 extern EarlySearch *early_search_create(Relation heap, const IndexPlan *plan,
-										const Bitmapset *available);
+										const Bitmapset *available,
+										bool			 runs_once);
 extern void early_search_evaluate(EarlySearch *search, ExprContext *context);
 
 #endif

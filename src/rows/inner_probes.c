@@ -13,12 +13,12 @@
 #include "tuning.h"
 
 static bool
-is_ready(const InnerRun *run, const InnerStep *step,
-		 const EarlyExpressions *expressions)
+is_ready(const InnerRun *run, const EarlyExpressions *expressions,
+		 bool are_certain)
 {
 	return early_expressions_are_ready(expressions, run->side->root->state,
 									   run->may_fail && run->is_certain &&
-										   step->is_certain);
+										   are_certain);
 }
 
 /* Returns false if later scans are not likely to run either. */
@@ -60,7 +60,10 @@ probe_scan(InnerRun *run, InnerStep *step)
 		ProbeTarget **target =
 			&run->targets[step->first_target + foreach_current_index(search)];
 
-		if (search == NULL || !is_ready(run, step, &search->arguments))
+		if (search == NULL ||
+			!is_ready(run, &search->arguments,
+					  step->is_certain || (step->keys_are_certain &&
+										   !search->comparisons_may_fail)))
 			continue;
 		early_search_evaluate(search, run->row->context);
 		if (*target == NULL)
@@ -84,6 +87,11 @@ probe_step(InnerRun *run, InnerStep *step)
 {
 	if (step == NULL)
 		return true;
+	if (step->exclusion &&
+		chunk_is_excluded(step->exclusion, run->row->context,
+						  run->may_fail && run->is_certain &&
+							  (step->is_certain || step->keys_are_certain)))
+		return true;
 	if (step->scan)
 		return probe_scan(run, step);
 
@@ -91,7 +99,7 @@ probe_step(InnerRun *run, InnerStep *step)
 	{
 		Bitmapset *survivors;
 
-		if (!is_ready(run, step, &step->pruning_keys))
+		if (!is_ready(run, &step->pruning_keys, step->is_certain))
 			return false;
 		survivors = find_matching_subplans(step->pruning);
 		for (int i = -1; (i = bms_next_member(survivors, i)) >= 0;)

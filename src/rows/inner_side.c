@@ -14,6 +14,7 @@
 
 #include "am/support_functions.h"
 #include "compat.h"
+#include "query/appends.h"
 #include "query/query_state.h"
 #include "rows/inner_side.h"
 #include "tuning.h"
@@ -35,13 +36,14 @@ inner_step_searches(const InnerSide *side, InnerStep *step)
 	if (step->searches == NIL)
 	{
 		MemoryContext caller =
-			MemoryContextSwitchTo(side->root->state->es_query_cxt);
+			MemoryContextSwitchTo(GetMemoryChunkContext(step));
 
 		foreach_ptr(IndexPlan, plan, step->index_plans)
 			step->searches =
 				lappend(step->searches,
 						early_search_create(step->scan->ss_currentRelation,
-											plan, side->root->plan->extParam));
+											plan, side->root->plan->extParam,
+											side->runs_once));
 		MemoryContextSwitchTo(caller);
 	}
 	return step->searches;
@@ -117,7 +119,8 @@ scan_step(InnerSide *side, PlanState *node, Usage usage)
 		return NULL;
 	step->first_target = side->target_count;
 	side->target_count += list_length(step->index_plans);
-	inner_history_observe(side->history, node);
+	if (!side->runs_once)
+		inner_history_observe(side->history, node);
 	return step;
 }
 
@@ -155,10 +158,24 @@ admit_pruning(const InnerSide *side, InnerStep *step)
 	return true;
 }
 
+/* A ChunkAppend rescans all of its children, and an index scan then evaluates its keys. */
+static void
+allow_for_exclusion(const InnerSide *side, InnerStep *step,
+					const PlanState *child, bool parent_is_certain)
+{
+	if (step == NULL || step->scan == NULL)
+		return;
+	step->exclusion = chunk_exclusion_create(step->scan,
+											 side->root->plan->extParam);
+	step->keys_are_certain = parent_is_certain && !side->runs_once &&
+							 child == &step->scan->ps &&
+							 !IsA(child, BitmapHeapScanState);
+}
+
 /* A MergeAppend takes a row from each child; an Append may stop at any. */
 static InnerStep *
-append_step(InnerSide *side, PlanState **children, int count,
-			PartitionPruneState *pruning, bool merges, Usage usage)
+append_step(InnerSide *side, PlanState *node, PartitionPruneState *pruning,
+			Usage usage)
 {
 	InnerStep *step = palloc0_object(InnerStep);
 	bool	   found = false;
@@ -176,12 +193,17 @@ append_step(InnerSide *side, PlanState **children, int count,
 	usage.is_one_of_many = true;
 	if (usage.certain_rows < MAX_KEYS_AHEAD)
 		usage.certain_rows = 1;
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < append_child_count(node); i++)
 	{
-		step->children = lappend(step->children,
-								 find_step(side, children[i], usage));
-		found |= llast(step->children) != NULL;
-		usage.is_certain &= merges || usage.certain_rows == MAX_KEYS_AHEAD;
+		InnerStep *child = find_step(side, append_child(node, i), usage);
+
+		if (may_exclude_chunks(node->plan))
+			allow_for_exclusion(side, child, append_child(node, i),
+								step->is_certain);
+		step->children = lappend(step->children, child);
+		found |= child != NULL;
+		usage.is_certain &= IsA(node, MergeAppendState) ||
+							usage.certain_rows == MAX_KEYS_AHEAD;
 	}
 	return found ? step : NULL;
 }
@@ -219,15 +241,12 @@ find_step(InnerSide *side, PlanState *node, Usage usage)
 	switch (nodeTag(node))
 	{
 		case T_AppendState:
-			return append_step(side, ((AppendState *) node)->appendplans,
-							   ((AppendState *) node)->as_nplans,
-							   ((AppendState *) node)->as_prune_state, false,
-							   usage);
+			return append_step(side, node,
+							   ((AppendState *) node)->as_prune_state, usage);
 		case T_MergeAppendState:
-			return append_step(side, ((MergeAppendState *) node)->mergeplans,
-							   ((MergeAppendState *) node)->ms_nplans,
+			return append_step(side, node,
 							   ((MergeAppendState *) node)->ms_prune_state,
-							   true, usage);
+							   usage);
 		case T_SubqueryScanState:
 			return find_step(side, ((SubqueryScanState *) node)->subplan,
 							 usage);
@@ -271,6 +290,8 @@ find_step(InnerSide *side, PlanState *node, Usage usage)
 		case T_IncrementalSortState:
 			break;
 		default:
+			if (is_known_parent(node->plan))
+				return append_step(side, node, NULL, usage);
 			return IsA(node, BitmapHeapScanState) ||
 						   index_plan_describe(node->plan, &plan) ?
 					   scan_step(side, node, usage) :
@@ -297,4 +318,20 @@ inner_side_of(PlanState *root, bool takes_all_rows)
 		state->inner_side = side;
 	}
 	return state->inner_side;
+}
+
+/*
+ * The searches with which a plan is about to start, if it is asked for so many
+ * rows.  The result is in the current memory context, and nothing refers to it.
+ */
+InnerSide *
+inner_side_for_one_run(PlanState *root, int rows)
+{
+	InnerSide *side = palloc_object(InnerSide);
+
+	*side = (InnerSide){.root = root,
+						.runs_once = true,
+						.history = inner_history_create(false)};
+	side->step = find_step(side, root, (Usage){true, rows});
+	return side;
 }

@@ -7,6 +7,7 @@
 
 #include "executor/execPartition.h"
 
+#include "rows/chunk_exclusion.h"
 #include "rows/early_search.h"
 #include "rows/inner_history.h"
 
@@ -21,6 +22,10 @@ typedef struct InnerStep
 	List	  *searches;		/* for those; see inner_step_searches() */
 	int		   first_target;	/* numbers them through the inner side */
 
+	/* For a scan that a ChunkAppend may skip. */
+	ChunkExclusion *exclusion;
+	bool keys_are_certain; /* to be evaluated, even if it does not run */
+
 	List				*children;
 	PartitionPruneState *pruning;
 	EarlyExpressions	 pruning_keys;
@@ -30,13 +35,15 @@ typedef struct InnerStep
 typedef struct InnerSide
 {
 	PlanState	 *root;
-	InnerStep	 *step; /* NULL if it makes no search that can be probed */
+	bool		  runs_once; /* so it has no history */
+	InnerStep	 *step;		 /* NULL if it makes no search that can be probed */
 	int			  target_count;
 	InnerHistory *history;
 	List		 *subqueries; /* SubPlans in it that need only its parameters */
 } InnerSide;
 
 extern InnerSide *inner_side_of(PlanState *root, bool takes_all_rows);
+extern InnerSide *inner_side_for_one_run(PlanState *root, int rows);
 extern List		 *inner_step_searches(const InnerSide *side, InnerStep *step);
 
 #endif

@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 
 #include "am/index_am.h"
+#include "query/appends.h"
 #include "query/index_plan.h"
 #include "rows/filter_gate.h"
 #include "rows/pausable_plans.h"
@@ -81,11 +82,11 @@ keys_bound_the_scan(const IndexPlan *plan, bool *is_unique)
 static bool rows_come_cheaply(PlanState *node);
 
 static bool
-all_come_cheaply(PlanState **nodes, int count)
+all_come_cheaply(const PlanState *append)
 {
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < append_child_count(append); i++)
 	{
-		if (!rows_come_cheaply(nodes[i]))
+		if (!rows_come_cheaply(append_child(append, i)))
 			return false;
 	}
 	return true;
@@ -111,11 +112,10 @@ rows_come_cheaply(PlanState *node)
 		case T_SeqScanState:
 			return true;
 		case T_AppendState:
-			return all_come_cheaply(((AppendState *) node)->appendplans,
-									((AppendState *) node)->as_nplans);
 		case T_MergeAppendState:
-			return all_come_cheaply(((MergeAppendState *) node)->mergeplans,
-									((MergeAppendState *) node)->ms_nplans);
+			return all_come_cheaply(node);
+		case T_CustomScanState:
+			return is_known_parent(node->plan) && all_come_cheaply(node);
 		case T_SubqueryScanState:
 			return rows_come_cheaply(((SubqueryScanState *) node)->subplan);
 		case T_LimitState:

@@ -1,0 +1,168 @@
+# Look-ahead across native partitions and TimescaleDB's chunks, and below
+# TimescaleDB's nodes: it runs, changes no row, and wastes little.
+use strict;
+use warnings FATAL => 'all';
+
+use PrefetchScan::Test;
+use Test::More;
+
+my $node = start_node('main', 'timezone = UTC', 'max_locks_per_transaction = 256');
+my $has_timescale = has_extension($node, 'timescaledb');
+if ($has_timescale)
+{
+	$node->append_conf('postgresql.conf', "shared_preload_libraries = 'timescaledb'");
+	$node->restart;
+}
+my $session = PrefetchScan::Session->new($node);
+
+# Each day has two rows of each device, on different pages.
+my $days = 40;
+my $start = "timestamptz '2026-01-01'";
+my $unknown_start = "$start + (now() - now())";
+my $columns = 'at timestamptz NOT NULL, device int, value int, note text';
+my $rows = qq{
+	SELECT $start + step * interval '12 h', device, (step * 7919 + device * 31) % 10007, repeat('.', 60)
+	FROM generate_series(0, 2 * $days - 1) step, generate_series(1, 300) device ORDER BY step, device};
+
+$session->query(qq{
+	CREATE TABLE native ($columns) PARTITION BY RANGE (at);
+	DO \$\$ BEGIN FOR day IN 0 .. $days - 1 LOOP
+		EXECUTE format('CREATE TABLE native_%s PARTITION OF native FOR VALUES FROM (%L) TO (%L)',
+			day, $start + day * interval '1 day', $start + (day + 1) * interval '1 day');
+	END LOOP; END \$\$;
+	INSERT INTO native $rows;
+	CREATE INDEX ON native (device, at);
+	CREATE INDEX ON native (value)});
+$session->query(qq{
+	CREATE EXTENSION timescaledb;
+	CREATE TABLE hyper ($columns);
+	SELECT create_hypertable('hyper', 'at', chunk_time_interval => interval '1 day', create_default_indexes => false);
+	INSERT INTO hyper $rows;
+	CREATE INDEX ON hyper (device, at);
+	CREATE INDEX ON hyper (value)}) if $has_timescale;
+$session->query('VACUUM ANALYZE');
+$session->query('CHECKPOINT');
+$session->query('SET enable_sort = off');
+
+my $parts = q{SELECT inhrelid FROM pg_inherits WHERE inhparent IN (to_regclass('native'), to_regclass('hyper'))};
+my $stored = "$parts UNION ALL SELECT indexrelid FROM pg_index WHERE indrelid IN ($parts)";
+
+# Planning comes first, since it reads each index's metapage.
+sub run_cold
+{
+	my ($mode, $query) = @_;
+
+	set_mode($session, $mode);
+	$session->query("EXPLAIN $query");
+	$session->query("SELECT test.evict(ARRAY($stored), page_cache => '$mode' = 'default')");
+	my $plan = explain_analyze($session, $query);
+	my ($pages, $tables) = split /\|/, $session->query(qq{
+		SELECT count(*), count(DISTINCT coalesce(indrelid, relation))
+		FROM ($stored) AS stored(relation) LEFT JOIN pg_index ON indexrelid = relation
+		JOIN test.pg_buffercache ON relfilenode = pg_relation_filenode(relation)
+		WHERE relforknumber = 0 AND (indexrelid IS NULL OR relblocknumber > 0)});
+	my $result;
+	my $requested = blocks_requested_during($session, sub {
+		$session->query("SELECT test.evict(ARRAY($stored), page_cache => '$mode' = 'default')");
+		$result = $session->query($query);
+	});
+	return { plan => $plan, pages => $pages, tables => $tables, rows => $result, requested => $requested };
+}
+
+sub has_node
+{
+	my ($plan, $kind) = @_;
+	return scalar grep { ($_->{'Custom Plan Provider'} // $_->{'Node Type'}) eq $kind } plan_nodes($plan);
+}
+
+# "waste" gives the pages that may be loaded beyond stock's; the default is none.
+# "share" is the part of stock's pages that has to be requested early.
+sub check
+{
+	my ($name, $query, %expect) = @_;
+	my $stock = run_cold('stock', $query);
+	my $waste = $expect{waste} ? $expect{waste}->($stock->{pages}) : 0;
+
+	subtest $name => sub {
+		isnt($stock->{rows}, '', 'it has rows') unless $expect{is_empty};
+		for my $mode (qw(forced default))
+		{
+			my $ours = run_cold($mode, $query);
+
+			ok(has_node($ours->{plan}, $_), "$mode: the plan has $_") for @{ $expect{nodes} };
+			ok($ours->{rows} eq $stock->{rows}, "$mode: stock's rows");
+			cmp_ok($ours->{pages}, '<=', $stock->{pages} + $waste, "$mode: pages loaded");
+			is($ours->{tables}, $expect{tables}, "$mode: partitions opened") if $expect{tables};
+			next if !$expect{share} || ($expect{is_short} && $mode eq 'default');
+
+			# Left to itself, a fast disk may not be found worth the trouble for long.
+			cmp_ok($ours->{requested}, '>', $mode eq 'forced' ? $expect{share} * $stock->{pages} : 0,
+				"$mode: blocks requested");
+		}
+	};
+	return;
+}
+
+# Without its siblings, a scan cannot request more than its table pages: half of all.
+my @nearly_all = (share => 0.8);
+my @doubled = (waste => sub { $_[0] + 4 });
+
+sub check_table
+{
+	my ($table, $ordered) = @_;
+	my $device = "SELECT * FROM $table WHERE device = 7";
+
+	check("$table: lookup", $device, @nearly_all);
+	check("$table: lookup that finds nothing", "SELECT * FROM $table WHERE device = 0", @nearly_all, is_empty => 1);
+	check("$table: stable key", "$device AND at >= $unknown_start + interval '9 days'", @nearly_all, tables => $days - 9);
+	check("$table: merge", "SELECT * FROM $table WHERE value > 5000 ORDER BY value LIMIT 1",
+		@nearly_all, nodes => ['Merge Append']);
+	check("$table: merge from the end of the index", "SELECT * FROM $table ORDER BY value DESC LIMIT 1",
+		@nearly_all, nodes => ['Merge Append']);
+	check("$table: only the first partition", "$device AND at >= $start ORDER BY at DESC LIMIT 2", tables => 1, nodes => [$ordered]);
+	check("$table: only two partitions", "$device AND at >= $start ORDER BY at DESC LIMIT 4", tables => 2, nodes => [$ordered]);
+	check("$table: half of the partitions", "$device AND at >= $unknown_start ORDER BY at DESC LIMIT $days",
+		share => 0.6, tables => $days / 2, nodes => [$ordered]);
+	check("$table: stopped without warning",
+		"SELECT * FROM (SELECT *, row_number() OVER () AS n FROM ($device ORDER BY at) q) w WHERE n <= $_", @doubled)
+	  for 3, 19;
+	check("$table: pruned by a subquery", "$device AND at < (SELECT $start + interval '12 days')", share => 0.6,
+		$table eq 'hyper' ? @doubled : (tables => 12));
+
+	$session->query('SET enable_bitmapscan = on; SET enable_indexscan = off');
+	check("$table: bitmaps", "$device AND at >= $unknown_start", @nearly_all, nodes => ['Bitmap Heap Scan']);
+	$session->query('RESET enable_bitmapscan; RESET enable_indexscan');
+	return;
+}
+
+check_table('native', 'Append');
+
+# The fifth branch is within reach of a batch but never runs, so its key must not be evaluated.
+my @branches = map { "SELECT * FROM native_$_ WHERE device = " . (0, 0, 0, 7, '1 / zero', 7)[$_] } 0 .. 5;
+check('a key that would fail',
+	"SELECT r.* FROM (SELECT 0 AS zero OFFSET 0) z, LATERAL (@{[ join ' UNION ALL ', @branches ]} LIMIT 2) r", @doubled);
+
+SKIP:
+{
+	skip 'TimescaleDB is not installed', 1 unless $has_timescale;
+
+	check_table('hyper', 'ChunkAppend');
+	check('scans below ChunkAppend',
+		"SELECT * FROM hyper WHERE value < 3000 AND at >= $unknown_start + interval '@{[ $days - 1 ]} days'",
+		share => 0.4, is_short => 1, nodes => [qw(ChunkAppend PrefetchIndexScan)]);
+	check('scans below ConstraintAwareAppend',
+		"SELECT * FROM hyper WHERE value > 5000 AND at >= $unknown_start ORDER BY value LIMIT 1",
+		@nearly_all, @doubled, nodes => [qw(ConstraintAwareAppend PrefetchIndexScan)]);
+
+	# Each device needs one chunk of the older half; the newer ones are excluded as it runs.
+	check("join keys below ChunkAppend: $_",
+		qq{SELECT r.* FROM generate_series(1, 60) d, LATERAL (
+			SELECT $_ FROM hyper WHERE device = 5 * d AND at <= $start + d % 20 * interval '1 day'
+			ORDER BY at DESC LIMIT 1) r},
+		@nearly_all, tables => 20, nodes => [qw(ChunkAppend PrefetchJoinKeys)])
+	  for '*', 'at';
+}
+
+$session->quit;
+log_is_clean($node);
+done_testing();
