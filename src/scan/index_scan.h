@@ -5,6 +5,7 @@
 #ifndef PREFETCH_SCAN_INDEX_SCAN_H
 #define PREFETCH_SCAN_INDEX_SCAN_H
 
+#include "access/skey.h"
 #include "nodes/execnodes.h"
 
 /* The keys of a running index scan or index-only scan, ours or stock's. */
