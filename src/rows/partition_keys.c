@@ -22,6 +22,7 @@
 
 #include "access/parallel.h"
 #include "executor/executor.h"
+#include "executor/instrument.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -105,7 +106,7 @@ plan_batch(Batch *batch)
 	/* A child with more matches can keep the device busy by itself. */
 	int64 matches = 2 * Max(read_depth(NULL), 1);
 
-	batch->max_children = INT_MAX;
+	batch->max_children = PG_INT32_MAX;
 	if (IsA(node, MergeAppendState))
 	{
 		/* It starts with a row from each child, whatever is asked of it. */
