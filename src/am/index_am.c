@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_am_d.h"
-#include "fmgr.h"
 #include "utils/rel.h"
 
 #include "am/btree_bitmap.h"
@@ -15,7 +14,9 @@
 #include "am/gist_probe.h"
 #include "am/gist_scan.h"
 #include "am/hash_scan.h"
+#include "am/hnsw_hints.h"
 #include "am/index_am.h"
+#include "am/pgvector.h"
 
 static const IndexAm btree_am = {
 	.can_go_backward = true,
@@ -54,33 +55,21 @@ static const IndexAm ivfflat_am = {
 
 static const IndexAm hnsw_am = {
 	.reports_distances = false,
+	.search_hints = &hnsw_hint_ops,
 };
 
-/*
- * pgvector's methods have no fixed OIDs, and other extensions use the same
- * names.  The library and symbol of the handler identify the code itself.
- */
 static const IndexAm *
 pgvector_am_of(Relation index)
 {
 	const IndexAm *am = NULL;
-	const char	  *separator;
-	char		  *library;
-	char		  *symbol;
+	char		  *symbol = pgvector_symbol(index->rd_amhandler);
 
-	fmgr_symbol(index->rd_amhandler, &library, &symbol);
-	if (library == NULL)
+	if (symbol == NULL)
 		return NULL;
-
-	separator = last_dir_separator(library);
-	if (strcmp(separator ? separator + 1 : library, "vector") == 0)
-	{
-		if (strcmp(symbol, "ivfflathandler") == 0)
-			am = &ivfflat_am;
-		else if (strcmp(symbol, "hnswhandler") == 0)
-			am = &hnsw_am;
-	}
-	pfree(library);
+	if (strcmp(symbol, "ivfflathandler") == 0)
+		am = &ivfflat_am;
+	else if (strcmp(symbol, "hnswhandler") == 0)
+		am = &hnsw_am;
 	pfree(symbol);
 	return am;
 }

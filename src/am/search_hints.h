@@ -35,6 +35,9 @@ typedef struct SearchHintOps
 
 	/* Called only once there is a state. */
 	void (*release_pins)(SearchHints *hints);
+
+	/* Calls index_getnext_tid(); NULL if there is nothing else to do. */
+	ItemPointer (*next_tid)(SearchHints *hints, ScanDirection direction);
 } SearchHintOps;
 
 static inline void
@@ -42,6 +45,14 @@ search_hints_begin(SearchHints *hints)
 {
 	if (hints->ops)
 		hints->ops->begin(hints);
+}
+
+static inline ItemPointer
+search_hints_next_tid(SearchHints *hints, ScanDirection direction)
+{
+	if (unlikely(hints->ops != NULL) && hints->ops->next_tid)
+		return hints->ops->next_tid(hints, direction);
+	return index_getnext_tid(hints->scan, direction);
 }
 
 static inline void

@@ -18,7 +18,6 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "am/search_hints.h"
 #include "compat.h"
 #include "query/demand.h"
 #include "query/explain.h"
@@ -33,7 +32,6 @@ typedef struct ScanNode
 	NodeHints				 hints;
 	IndexPlan				 plan;
 	RowSource				 source; /* its scan is NULL until needed */
-	SearchHints				 search_hints;
 	Relation				 index;
 	IndexScanInstrumentation searches;
 	bool					 running; /* has this execution been counted? */
@@ -111,7 +109,7 @@ static void
 release_pins(NodeHints *hints)
 {
 	row_source_release_pins(&owner_of(hints)->source);
-	search_hints_release_pins(&owner_of(hints)->search_hints);
+	search_hints_release_pins(&owner_of(hints)->source.search_hints);
 }
 
 static void
@@ -192,10 +190,9 @@ open_index_scan(ScanNode *node, ParallelIndexScanDesc shared)
 	source->scan->xs_want_itup = node->plan.index_only;
 	source->instrument = state->ps.instrument;
 	row_source_init(source);
+	source->search_hints = (SearchHints){NULL, source->scan, source->counters, &search_owner, node};
 	if (source->tids != TIDS_UNAVAILABLE)
-		node->search_hints = (SearchHints){source->am->search_hints,
-										   source->scan, source->counters,
-										   &search_owner, node};
+		source->search_hints.ops = source->am->search_hints;
 	if (node->keys_ready)
 		restart_index_scan(node);
 }
@@ -276,7 +273,7 @@ begin_execution(ScanNode *node)
 		open_index_scan(node, NULL);
 	node->hints.counters.scans++;
 	node->running = true;
-	search_hints_begin(&node->search_hints);
+	search_hints_begin(&node->source.search_hints);
 }
 
 /* Puts the next row that meets the index conditions in the scan slot. */
@@ -480,7 +477,7 @@ end_scan(CustomScanState *css)
 	if (node->source.scan)
 	{
 		row_source_end(&node->source);
-		search_hints_release_pins(&node->search_hints);
+		search_hints_release_pins(&node->source.search_hints);
 		index_endscan(node->source.scan);
 	}
 	if (node->index)

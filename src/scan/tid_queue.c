@@ -24,11 +24,14 @@
 #define INITIAL_CAPACITY 256
 
 void
-tid_queue_init(TidQueue *queue, IndexScanDesc scan, const IndexAm *am,
+tid_queue_init(TidQueue *queue, SearchHints *search_hints, const IndexAm *am,
 			   TidSource source, VisibilityMap *map, Counters *counters)
 {
+	IndexScanDesc scan = search_hints->scan;
+
 	*queue = (TidQueue){
 		.scan = scan,
+		.search_hints = search_hints,
 		.am = am,
 		.source = source,
 		.entries = palloc_array(QueuedTid, INITIAL_CAPACITY),
@@ -153,7 +156,7 @@ tid_queue_step(TidQueue *queue, int64 leaves_to_hint)
 		tid = leaf_hints_step(queue->leaf_hints, queue->direction,
 							  leaves_to_hint);
 	else
-		tid = index_getnext_tid(scan, queue->direction);
+		tid = search_hints_next_tid(queue->search_hints, queue->direction);
 	if (tid == NULL)
 	{
 		queue->ended = true;

@@ -11,6 +11,7 @@
 #include "am/btree_leaf_hints.h"
 #include "am/index_am.h"
 #include "am/map_cache.h"
+#include "am/search_hints.h"
 #include "scan/held_leaves.h"
 #include "scan/pulled_reports.h"
 
@@ -25,6 +26,7 @@ typedef enum TidSource
 typedef struct TidQueue
 {
 	IndexScanDesc  scan;
+	SearchHints *search_hints;
 	ScanDirection  direction;
 	const IndexAm *am;
 	TidSource	   source;
@@ -53,7 +55,7 @@ typedef struct TidQueue
 	bool scan_is_on_head; /* it has already returned the entry at the head */
 } TidQueue;
 
-extern void tid_queue_init(TidQueue *queue, IndexScanDesc scan,
+extern void tid_queue_init(TidQueue *queue, SearchHints *search_hints,
 						   const IndexAm *am, TidSource source,
 						   VisibilityMap *map, Counters *counters);
 extern void tid_queue_take_over(TidQueue *queue, ScanDirection direction);
