@@ -17,12 +17,12 @@
 #include "am/index_page.h"
 #include "am/pgvector.h"
 
-#define KNOWN_MAGIC	  0xA953A953
+#define KNOWN_MAGIC 0xA953A953
 #define KNOWN_VERSION 1
 #define KNOWN_PAGE_ID 0xFF90
 #define DISTANCE_PROC 1
-#define MAX_M		  100
-#define ELEMENT_ROWS  10
+#define MAX_M 100
+#define ELEMENT_ROWS 10
 
 enum
 {
@@ -224,7 +224,8 @@ hnsw_read_element(Page page, OffsetNumber offset, HnswQuery *query,
 	tuple = index_page_item(page, offset, sizeof(ElementTuple), &size);
 	if (tuple == NULL || tuple->type != ELEMENT_TUPLE || tuple->is_deleted ||
 		dimensions_of(&tuple->value, query->type,
-					  size - offsetof(ElementTuple, value)) != query->dimensions)
+					  size - offsetof(ElementTuple, value)) !=
+			query->dimensions)
 		return false;
 
 	*element = (HnswElement){.links = tuple->links,
@@ -262,7 +263,8 @@ hnsw_read_links(Page page, const HnswElement *element, int m, int layer,
 		return 0;
 
 	first = tuple->links + (element->top_layer - layer) * m;
-	while (count < (layer == 0 ? 2 * m : m) && ItemPointerIsValid(first + count))
+	while (count < (layer == 0 ? 2 * m : m) &&
+		   ItemPointerIsValid(first + count))
 		count++;
 	memcpy(links, first, count * sizeof(ItemPointerData));
 	return count;

@@ -17,7 +17,7 @@ typedef struct HnswQuery HnswQuery;
 
 typedef struct HnswMeta
 {
-	int				m; /* links of an element in a layer; the lowest has twice that */
+	int m; /* links of an element in a layer; the lowest has twice that */
 	ItemPointerData entry;
 } HnswMeta;
 

@@ -54,8 +54,8 @@ typedef struct Vertex
 extern HnswGraph *hnsw_graph_open(IndexScanDesc scan, const HnswReads *reads);
 extern Vertex	 *hnsw_graph_entry(HnswGraph *graph);
 extern int		  hnsw_graph_max_links(const HnswGraph *graph);
-extern int hnsw_graph_links(HnswGraph *graph, Vertex *vertex, int layer,
-							Vertex **neighbours);
+extern int		  hnsw_graph_links(HnswGraph *graph, Vertex *vertex, int layer,
+								   Vertex **neighbours);
 
 extern void	   hnsw_graph_request(HnswGraph *graph, Vertex *vertex);
 extern bool	   hnsw_graph_request_links(HnswGraph *graph, Vertex *vertex);

@@ -165,6 +165,12 @@ next_tid(SearchHints *search, ScanDirection direction)
 	return tid;
 }
 
+static bool
+next_is_costly(const SearchHints *search)
+{
+	return batch_is_due(search->state);
+}
+
 static void
 begin(SearchHints *search)
 {
@@ -200,4 +206,5 @@ release_pins(SearchHints *search)
 		block_reader_release_pins(hints->reads.reader);
 }
 
-const SearchHintOps hnsw_hint_ops = {begin, release_pins, next_tid};
+const SearchHintOps hnsw_hint_ops = {begin, release_pins, next_tid,
+									 next_is_costly};

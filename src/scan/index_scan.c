@@ -190,7 +190,8 @@ open_index_scan(ScanNode *node, ParallelIndexScanDesc shared)
 	source->scan->xs_want_itup = node->plan.index_only;
 	source->instrument = state->ps.instrument;
 	row_source_init(source);
-	source->search_hints = (SearchHints){NULL, source->scan, source->counters, &search_owner, node};
+	source->search_hints = (SearchHints){NULL, source->scan, source->counters,
+										 &search_owner, node};
 	if (source->tids != TIDS_UNAVAILABLE)
 		source->search_hints.ops = source->am->search_hints;
 	if (node->keys_ready)

@@ -83,8 +83,9 @@ create_lookahead(RowSource *source)
 	lookahead->reader = block_reader_create(scan->heapRelation, source->policy,
 											LIMITED_BY_READER,
 											lookahead->counters);
-	tid_queue_init(&lookahead->queue, &source->search_hints, source->am, source->tids,
-				   scan->xs_want_itup ? &source->map : NULL, source->counters);
+	tid_queue_init(&lookahead->queue, &source->search_hints, source->am,
+				   source->tids, scan->xs_want_itup ? &source->map : NULL,
+				   source->counters);
 	heap_fetch_init(&lookahead->fetch, &lookahead->queue, lookahead->reader,
 					scan->xs_want_itup ? NULL : source->heap_slot);
 	source->lookahead = lookahead;
@@ -145,7 +146,8 @@ row_source_try_direct(RowSource *source, ScanDirection direction, bool *ended)
 	bool		  visible;
 
 	/* Under a non-MVCC snapshot, one entry can have several visible versions. */
-	if (!scan->xs_heap_continue && search_hints_next_tid(&source->search_hints, direction) == NULL)
+	if (!scan->xs_heap_continue &&
+		search_hints_next_tid(&source->search_hints, direction) == NULL)
 	{
 		*ended = true;
 		return NULL;

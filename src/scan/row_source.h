@@ -28,7 +28,7 @@ typedef struct RowSource
 	Counters			 *counters;
 	const RowSourceOwner *methods;
 	void				 *owner;
-	SearchHints search_hints;
+	SearchHints			  search_hints;
 
 	/* Unless NULL, it may have the scan return no row, after an entry without one. */
 	bool (*should_pause)(void *argument);

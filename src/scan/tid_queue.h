@@ -26,7 +26,7 @@ typedef enum TidSource
 typedef struct TidQueue
 {
 	IndexScanDesc  scan;
-	SearchHints *search_hints;
+	SearchHints	  *search_hints;
 	ScanDirection  direction;
 	const IndexAm *am;
 	TidSource	   source;
