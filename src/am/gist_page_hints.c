@@ -45,7 +45,8 @@ typedef struct Forecast
 	bool		  is_certain; /* the scan will run to its end */
 
 	int		   count;
-	int		   offered; /* the reader has been told of the pages before this */
+	int		   renew_at; /* when the count has fallen to this */
+	int		   offered;	 /* the reader has been told of the pages before this */
 	int		   capacity;
 	QueuedPage pages[FLEXIBLE_ARRAY_MEMBER];
 } Forecast;
@@ -92,8 +93,10 @@ renew_forecast(PageHints *hints)
 {
 	const SearchHints *search = hints->search;
 	Forecast		  *forecast = hints->forecast;
-	int64			   entries = ENTRIES_PER_MISS;
 	MemoryContext	   caller;
+
+	/* Passing over an ordered scan's entries takes time, which the reads repay. */
+	int64 entries = forecast->depth * read_policy_hints_per_read(hints->policy);
 
 	forecast->is_certain = search->methods == NULL ||
 						   search->methods->rows_certain(search->owner) ==
@@ -105,6 +108,7 @@ renew_forecast(PageHints *hints)
 	forecast->count = gist_queue_foretell(&hints->watch, entries,
 										  forecast->pages, forecast->capacity);
 	forecast->offered = 0;
+	forecast->renew_at = Min(forecast->depth, forecast->count / 2);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(forecast->scratch);
 }
@@ -185,6 +189,19 @@ reach_first_page(Forecast *forecast, ReadCounters *counters)
 			sizeof(QueuedPage) * forecast->count);
 }
 
+static int
+pages_passed_silently(const Forecast *forecast, BlockNumber block)
+{
+	for (int i = 0; i < forecast->offered; i++)
+	{
+		if (forecast->pages[i].block == block)
+			return i;
+		if (!forecast->pages[i].is_silent)
+			break;
+	}
+	return 0;
+}
+
 static void
 look_ahead(PageHints *hints, BlockNumber block)
 {
@@ -193,12 +210,13 @@ look_ahead(PageHints *hints, BlockNumber block)
 	ReadCounters	  *counters = &search->counters->index;
 	uint64			   requested = counters->requested;
 
-	if (forecast->count < forecast->depth || forecast->pages[0].block != block)
-		renew_forecast(hints);
-	do
+	for (int passed = pages_passed_silently(forecast, block); passed > 0;
+		 passed--)
 		reach_first_page(forecast, counters);
-	while (forecast->count > 0 && forecast->pages[0].is_silent &&
-		   (forecast->is_certain || forecast->offered > 0));
+	if (forecast->count <= forecast->renew_at ||
+		forecast->pages[0].block != block)
+		renew_forecast(hints);
+	reach_first_page(forecast, counters);
 	request_pages(forecast);
 
 	hints->is_active = forecast->in_flight != NIL;
@@ -238,7 +256,7 @@ before_page(GistQueueWatch *watch, BlockNumber block)
 		if (hints->forecast == NULL)
 			hints->forecast = create_forecast(hints);
 		if (!hints->is_active)
-			hints->forecast->count = 0;
+			hints->forecast->count = hints->forecast->offered = 0;
 		look_ahead(hints, block);
 	}
 	MemoryContextSwitchTo(caller);
@@ -290,7 +308,14 @@ release_pins(SearchHints *search)
 		block_reader_release_pins(hints->forecast->reader);
 }
 
-const SearchHintOps gist_hint_ops = {begin, release_pins};
+static bool
+next_is_at_hand(const SearchHints *search)
+{
+	return gist_queue_starts_with_entry(&((PageHints *) search->state)->watch);
+}
+
+const SearchHintOps gist_hint_ops = {begin, release_pins, NULL,
+									 next_is_at_hand};
 
 int64
 gist_fill_bitmap(BitmapSearch *search, TIDBitmap *bitmap)

@@ -73,6 +73,13 @@ gist_queue_watch(GistQueueWatch *watch, IndexScanDesc scan)
 	queue->ph_arg = watch;
 }
 
+bool
+gist_queue_starts_with_entry(const GistQueueWatch *watch)
+{
+	return !pairingheap_is_empty(watch->queue) &&
+		   !BlockNumberIsValid(block_of(watch->queue->ph_root));
+}
+
 static int
 compare_copies(const pairingheap_node *a, const pairingheap_node *b, void *arg)
 {

@@ -165,10 +165,11 @@ next_tid(SearchHints *search, ScanDirection direction)
 	return tid;
 }
 
+/* Without a walk we cannot tell, but then the index is taken to be cached. */
 static bool
-next_is_costly(const SearchHints *search)
+next_is_at_hand(const SearchHints *search)
 {
-	return batch_is_due(search->state);
+	return !batch_is_due(search->state);
 }
 
 static void
@@ -207,4 +208,4 @@ release_pins(SearchHints *search)
 }
 
 const SearchHintOps hnsw_hint_ops = {begin, release_pins, next_tid,
-									 next_is_costly};
+									 next_is_at_hand};

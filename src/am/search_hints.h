@@ -39,8 +39,11 @@ typedef struct SearchHintOps
 	/* Calls index_getnext_tid(); NULL if there is nothing else to do. */
 	ItemPointer (*next_tid)(SearchHints *hints, ScanDirection direction);
 
-	/* Will that call read many pages?  May be NULL. */
-	bool (*next_is_costly)(const SearchHints *hints);
+	/*
+	 * Will the next entry come without a search?  One for entries that may not be
+	 * needed could read any number of pages, and fail on them.
+	 */
+	bool (*next_is_at_hand)(const SearchHints *hints);
 } SearchHintOps;
 
 static inline void
@@ -56,13 +59,6 @@ search_hints_next_tid(SearchHints *hints, ScanDirection direction)
 	if (unlikely(hints->ops != NULL) && hints->ops->next_tid)
 		return hints->ops->next_tid(hints, direction);
 	return index_getnext_tid(hints->scan, direction);
-}
-
-static inline bool
-search_hints_next_is_costly(const SearchHints *hints)
-{
-	return hints->ops && hints->ops->next_is_costly &&
-		   hints->ops->next_is_costly(hints);
 }
 
 static inline void

@@ -133,8 +133,8 @@ announce(Lookahead *lookahead, uint64 until, int room)
 static bool
 steps_are_short(const TidQueue *queue)
 {
-	if (search_hints_next_is_costly(queue->search_hints))
-		return false;
+	if (queue->search_hints->ops)
+		return queue->search_hints->ops->next_is_at_hand(queue->search_hints);
 	return queue->leaf_hints ? leaf_hints_keys_bound_scan(queue->leaf_hints) :
 							   queue->scan->numberOfKeys == 0;
 }

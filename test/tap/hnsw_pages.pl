@@ -1,0 +1,115 @@
+# A walk reads an HNSW index's pages ahead of pgvector's search.
+use strict;
+use warnings FATAL => 'all';
+
+use PrefetchScan::Searches;
+use PrefetchScan::Test;
+use Test::More;
+
+my $node = start_node('main', 'enable_sort = off');
+plan skip_all => 'pgvector is not installed' unless has_extension($node, 'vector');
+my $session = PrefetchScan::Session->new($node);
+
+# Some values occur twice, and share an element.
+$session->query(qq{
+	CREATE EXTENSION vector;
+	CREATE TABLE items AS SELECT id, @{[ vector_sql('id % 1400', 256) ]} AS v FROM generate_series(1, 1500) id;
+	ANALYZE items});
+my $sought = "'" . $session->query('SELECT ' . vector_sql(-1, 256)) . "'::vector";
+
+sub with_index
+{
+	my ($value, $class, $predicate) = @_;
+	$session->query('DROP INDEX graph') if $session->query("SELECT to_regclass('graph')");
+	$session->query("CREATE INDEX graph ON items USING hnsw (($value) $class)
+		WITH (m = 6, ef_construction = 12) @{[ $predicate // '' ]}");
+	return;
+}
+
+# If the walk leaves anything out, pgvector reads pages that were never requested.
+sub check
+{
+	my ($name, $query, @modes) = @_;
+	my ($ours, $stock) = reads_ahead($session, $name, 'graph', $query, @modes, 'forced');
+
+	cmp_ok($ours->{requested}, '>=', 0.95 * $stock->{loaded}, "$name: the walk leaves nothing out");
+	cmp_ok($ours->{loaded}, '<=', 2 * $stock->{loaded}, "$name: pages loaded");
+	return;
+}
+
+my %operators = (l2 => '<->', ip => '<#>', cosine => '<=>', l1 => '<+>', hamming => '<~>', jaccard => '<%>');
+for my $type (qw(vector halfvec sparsevec bit))
+{
+	my $form = $type eq 'bit' ? 'binary_quantize(%1$s || %1$s || %1$s || %1$s)::bit(1024)' : "%s::$type(256)";
+
+	for my $distance ($type eq 'bit' ? qw(hamming jaccard) : qw(l2 ip cosine l1))
+	{
+		with_index(sprintf($form, 'v'), "${type}_${distance}_ops");
+		check("$type, $distance", sprintf("SELECT id FROM items ORDER BY $form", 'v')
+			  . " $operators{$distance} " . sprintf($form, $sought));
+	}
+}
+
+with_index('v::vector(256)', 'vector_l2_ops');
+$session->query('DELETE FROM items WHERE id % 11 = 0');
+my $order = "ORDER BY v::vector(256) <-> $sought";
+
+check('one batch', "SELECT id FROM items $order LIMIT 10", 'default');
+check('for each row', 'SELECT n, id FROM generate_series(1, 3) n, LATERAL
+	(SELECT id FROM items ORDER BY v::vector(256) <-> ' . vector_sql('-n', 256) . ' LIMIT 5) i', 'default');
+
+for my $value ('NULL::vector', "'[1,2]'::vector")
+{
+	my $query = "SELECT id FROM items ORDER BY v::vector(256) <-> (SELECT $value) LIMIT 3";
+	my %outcome = map { set_mode($session, $_); ($_ => [ $session->attempt($query) ]) } qw(stock forced);
+
+	is_deeply($outcome{forced}, $outcome{stock}, "a search for $value ends as on stock");
+}
+
+# Each batch is a small part of the index.
+$session->query('SET hnsw.ef_search = 3');
+for my $kind ('relaxed_order', 'strict_order')
+{
+	$session->query("SET hnsw.iterative_scan = $kind");
+	check($kind, "SELECT id FROM items $order", 'default');
+	wastes_little($session, "$kind, LIMIT $_", 'graph', "SELECT id FROM items WHERE id % 2 = 0 $order LIMIT $_")
+	  for 1, 5;
+	cursor_holds_no_pins($session, $kind, 'graph', "SELECT id FROM items $order");
+}
+$session->query('SET hnsw.iterative_scan = relaxed_order; SET hnsw.max_scan_tuples = 60');
+wastes_little($session, 'max_scan_tuples', 'graph', "SELECT id FROM items $order");
+$session->query('RESET hnsw.max_scan_tuples; RESET hnsw.iterative_scan; RESET hnsw.ef_search');
+
+sub requested_by_new_connection
+{
+	my $fresh = PrefetchScan::Session->new($node);
+
+	set_mode($fresh, 'default');
+	my $plan = explain_analyze($fresh, "SELECT id FROM items $order LIMIT 10");
+	$fresh->quit;
+	return counter($plan, 'Index Blocks Requested');
+}
+
+evict($session, 'graph');
+cmp_ok(requested_by_new_connection(), '>', 0, 'the first statement of a connection reads ahead');
+
+$session->query("SELECT test.warm('{graph,items}')");
+my %hits = map {
+	set_mode($session, $_);
+	($_ => explain_analyze($session, "SELECT id FROM items $order LIMIT 10")->{'Shared Hit Blocks'})
+} qw(stock default);
+cmp_ok($hits{default}, '<=', $hits{stock}, 'a cached index is not walked');
+
+# Elements as wide as these have their links on another page.
+my $wide = '(v || v || v || v || v || v || v || subvector(v, 1, 208))::vector(2000)';
+with_index($wide, 'vector_l2_ops', 'WHERE id < 150');
+check('links on their own page',
+	"SELECT id FROM items WHERE id < 150 ORDER BY $wide <-> " . vector_sql(-1, 2000), 'default');
+
+with_index('v::vector(256)', 'vector_l2_ops', 'WHERE id < 0');
+set_mode($session, 'forced');
+is($session->query("SELECT id FROM items WHERE id < 0 $order"), '', 'an empty index');
+
+$session->quit;
+log_is_clean($node);
+done_testing();
