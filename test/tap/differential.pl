@@ -57,9 +57,8 @@ my $intended_error = join '|', 'division by zero',
   # Rounding can put a polygon nearer than its bounding box.
   'index returned tuples in wrong order';
 
-# The kinds of case that need not request any block.  Before 18, stock gives its
-# own advice for a bitmap's pages.
-my $no_lookahead = join '|', '^(INSERT|ON CONFLICT|MERGE|COPY|single)', $node->pg_version < 18 ? '^bitmap' : ();
+# The kinds of case that need not request any block.
+my $no_lookahead = '^(INSERT|ON CONFLICT|MERGE|COPY|single)';
 
 sub has_node
 {
@@ -185,7 +184,7 @@ sub find_problem
 		work_of($sections, "$n stock"), work_of($sections, "$n ours"),
 		forced => $case->{mode} eq 'forced',
 		failed => scalar($sections->{"$n stock"} =~ /^ERROR:/m),
-		%$case{qw(after_stock)});
+		%$case{qw(after_stock work_mem depth)});
 }
 
 sub count_coverage

@@ -118,7 +118,7 @@ sub excess_work
 		return "sorted by $method, stock by $expected" if $method ne $expected;
 	}
 	return "took $ours->{kb} kB, stock $stock->{kb} kB for $stock->{nodes} nodes"
-	  if $run{work_mem} && $ours->{kb} > $stock->{kb} + $run{work_mem} + $node_kb * $stock->{nodes};
+	  if $ours->{kb} > $stock->{kb} + $run{work_mem} + $node_kb * $stock->{nodes};
 	return $run{failed} ? undef : scalar excess_blocks($stock, $ours, %run);
 }
 
