@@ -11,7 +11,11 @@ my $node = start_node('main', 'enable_bitmapscan = on', 'enable_indexscan = off'
 	'enable_indexonlyscan = off', 'enable_hashjoin = off', 'enable_mergejoin = off',
 	'enable_memoize = off', 'shared_buffers = 64MB');
 my $session = PrefetchScan::Session->new($node);
-my $has_stream = $session->query('SHOW server_version_num') >= 180000;
+my $version = $session->query('SHOW server_version_num');
+my $has_stream = $version >= 180000;
+
+# From 19 on, how far the stream reads ahead depends on how often it has to wait.
+my $reach_is_fixed = $version < 190000;
 my $has_workers = $has_stream && $session->query('SHOW io_method') eq 'worker';
 
 # One row to a page, so that each of the 20 groups is 200 scattered pages.
@@ -85,8 +89,8 @@ if ($has_stream)
 	if ($has_workers)
 	{
 		$session->query("SELECT test.evict('{t}'); SELECT test.warm('{t}'); SELECT test.evict('{t}')");
-		ok(!looked_ahead(explain_analyze($session, 'SELECT id FROM t WHERE grp < 10')),
-			"in the kernel's cache: none is");
+		is(counter(explain_analyze($session, 'SELECT id FROM t WHERE grp < 10'), 'Blocks Requested'),
+			0, "in the kernel's cache: none is");
 	}
 
 	my %short_scans = (
@@ -99,12 +103,14 @@ if ($has_stream)
 
 		# Under io_method = sync, the two pages past a first miss are not counted as read.
 		my $stock_reach = max($stock->{'Shared Read Blocks'}, 3 * $stock->{'Actual Loops'});
+		$stock_reach += 20 * $stock->{'Actual Loops'} unless $reach_is_fixed;
 
 		for my $mode ('default', 'forced')
 		{
 			my $ours = heap_scan(cold_plan($mode, $short_scans{$name}));
 
-			is($ours->{'Shared Read Blocks'}, $stock->{'Shared Read Blocks'}, "$name, $mode: stock's reads");
+			is($ours->{'Shared Read Blocks'}, $stock->{'Shared Read Blocks'}, "$name, $mode: stock's reads")
+			  if $reach_is_fixed;
 			cmp_ok($ours->{'Blocks Requested'} // 0, '<=',
 				$stock_reach + $stock->{'Exact Heap Blocks'} + 4,
 				"$name, $mode: requests beyond them");
@@ -152,7 +158,7 @@ sub outcome
 	  map { s/^(LOCATION|CONTEXT):.*\n?//mgr } $session->attempt("SELECT id FROM t WHERE grp = 1 LIMIT $limit");
 }
 
-for my $limit (30, 40, 50, 59, 60, 100)
+for my $limit (30, $reach_is_fixed ? (40, 50, 59) : (), 60, 100)
 {
 	my $stock = outcome('stock', $limit);
 
