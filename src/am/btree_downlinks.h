@@ -2,8 +2,8 @@
  * btree_downlinks.h
  *	  Lists the pages on one level of a B-tree that a scan is going to visit.
  */
-#ifndef PREFETCH_SCAN_DOWNLINKS_H
-#define PREFETCH_SCAN_DOWNLINKS_H
+#ifndef PREFETCH_SCAN_BTREE_DOWNLINKS_H
+#define PREFETCH_SCAN_BTREE_DOWNLINKS_H
 
 #include "am/btree_scan.h"
 #include "am/btree_search.h"

@@ -2,8 +2,8 @@
  * btree_leaf_hints.h
  *	  Has a B-tree scan's next leaves read before it gets to them.
  */
-#ifndef PREFETCH_SCAN_LEAF_HINTS_H
-#define PREFETCH_SCAN_LEAF_HINTS_H
+#ifndef PREFETCH_SCAN_BTREE_LEAF_HINTS_H
+#define PREFETCH_SCAN_BTREE_LEAF_HINTS_H
 
 #include "access/genam.h"
 
