@@ -11,8 +11,10 @@
 #include "access/genam.h"
 #include "executor/nodeIndexscan.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/array.h"
 #include "utils/rel.h"
 
+#include "am/index_am.h"
 #include "query/risk.h"
 #include "rows/early_search.h"
 
@@ -85,6 +87,23 @@ build_keys(EarlySearch *search, List *clauses, bool are_orderings,
 						   &search->runtime_key_count, NULL, NULL);
 }
 
+static ScanKey
+take_list_key(const ProbeShape *shape)
+{
+	if (!index_am_of(shape->index)->has_btree_strategies)
+		return NULL;
+	for (ScanKey key = shape->keys; key < shape->keys + shape->key_count; key++)
+	{
+		if ((key->sk_flags & SK_SEARCHARRAY) &&
+			key->sk_strategy == BTEqualStrategyNumber)
+		{
+			key->sk_flags &= ~SK_SEARCHARRAY;
+			return key;
+		}
+	}
+	return NULL;
+}
+
 /* NULL if the index cannot be probed, or every run is the same search. */
 EarlySearch *
 early_search_create(Relation heap, const IndexPlan *plan,
@@ -115,6 +134,8 @@ early_search_create(Relation heap, const IndexPlan *plan,
 			   &search->shape.key_count);
 	build_keys(search, plan->ordering_keys, true, &search->shape.orderings,
 			   &search->shape.ordering_count);
+	if (runs_once)
+		search->list_key = take_list_key(&search->shape);
 	search->arguments = early;
 	search->expressions = arguments;
 	search->comparisons_may_fail = probe_may_fail(&search->shape);
@@ -128,4 +149,41 @@ early_search_evaluate(EarlySearch *search, ExprContext *context)
 {
 	ExecIndexEvalRuntimeKeys(context, search->runtime_keys,
 							 search->runtime_key_count);
+}
+
+/*
+ * Begins a probe for each element of the list, if there is one, and returns how
+ * many.  They share the matches.  A list that has more elements than that is not
+ * probed: the scan may not get to all, and else has enough to read ahead itself.
+ */
+int
+early_search_begin(EarlySearch *search, ProbeTarget *target, ProbeGroup *group,
+				   int max_matches)
+{
+	ScanKey		  key = search->list_key;
+	ArrayType	 *list;
+	ArrayIterator elements;
+	int			  count;
+	bool		  is_null;
+
+	if (key == NULL)
+	{
+		probe_begin(target, group, max_matches);
+		return 1;
+	}
+	if (key->sk_flags & SK_ISNULL)
+		return 0;
+	list = DatumGetArrayTypeP(key->sk_argument);
+	count = ArrayGetNItems(ARR_NDIM(list), ARR_DIMS(list));
+	if (count > max_matches)
+		return 0;
+
+	elements = array_create_iterator(list, 0, NULL);
+	while (array_iterate(elements, &key->sk_argument, &is_null))
+	{
+		if (!is_null)
+			probe_begin(target, group, max_matches / count);
+	}
+	key->sk_argument = PointerGetDatum(list);
+	return count;
 }

@@ -24,10 +24,11 @@ extern bool early_expressions_are_ready(const EarlyExpressions *early,
 
 typedef struct EarlySearch
 {
-	ProbeShape			 shape;
-	List				*expressions; /* that give the keys their values */
-	EarlyExpressions	 arguments;	  /* of those, and of the comparisons */
-	bool				 comparisons_may_fail;
+	ProbeShape		 shape;
+	List			*expressions; /* that give the keys their values */
+	EarlyExpressions arguments;	  /* of those, and of the comparisons */
+	bool			 comparisons_may_fail;
+	ScanKey list_key; /* "= ANY", which the probes see as "="; or NULL */
 	IndexRuntimeKeyInfo *runtime_keys;
 	int					 runtime_key_count;
 } EarlySearch;
@@ -36,5 +37,7 @@ extern EarlySearch *early_search_create(Relation heap, const IndexPlan *plan,
 										const Bitmapset *available,
 										bool			 runs_once);
 extern void early_search_evaluate(EarlySearch *search, ExprContext *context);
+extern int	early_search_begin(EarlySearch *search, ProbeTarget *target,
+							   ProbeGroup *group, int max_matches);
 
 #endif

@@ -74,10 +74,10 @@ probe_scan(InnerRun *run, InnerStep *step)
 				lookup_values_follow(*target, step->scan, run->row->probes,
 									 run->target_memory);
 		}
-		probe_begin(*target, run->row->group, matches);
-		run->pages += 1 + (forecast.matches < 0 ?
-							   matches :
-							   Min(matches, forecast.matches));
+		run->pages += early_search_begin(search, *target, run->row->group,
+										 matches);
+		run->pages += (forecast.matches < 0 ? matches :
+											  Min(matches, forecast.matches));
 	}
 	return true;
 }

@@ -107,6 +107,9 @@ sub check
 my @nearly_all = (share => 0.8);
 my @doubled = (waste => sub { $_[0] + 4 });
 
+my @parallel = ('max_parallel_workers_per_gather = 2',
+	map { "$_ = 0" } qw(parallel_setup_cost parallel_tuple_cost min_parallel_table_scan_size min_parallel_index_scan_size));
+
 sub check_table
 {
 	my ($table, $ordered) = @_;
@@ -114,6 +117,7 @@ sub check_table
 
 	check("$table: lookup", $device, @nearly_all);
 	check("$table: lookup that finds nothing", "SELECT * FROM $table WHERE device = 0", @nearly_all, is_empty => 1);
+	check("$table: list", "SELECT * FROM $table WHERE device IN (290, NULL, 7)", @nearly_all);
 	check("$table: stable key", "$device AND at >= $unknown_start + interval '9 days'", @nearly_all, tables => $days - 9);
 	check("$table: merge", "SELECT * FROM $table WHERE value > 5000 ORDER BY value LIMIT 1",
 		@nearly_all, nodes => ['Merge Append']);
@@ -132,6 +136,12 @@ sub check_table
 	$session->query('SET enable_bitmapscan = on; SET enable_indexscan = off');
 	check("$table: bitmaps", "$device AND at >= $unknown_start", @nearly_all, nodes => ['Bitmap Heap Scan']);
 	$session->query('RESET enable_bitmapscan; RESET enable_indexscan');
+
+	# Which process scans a partition is left to chance, and so is the order of the rows.
+	$session->query(join ';', map { "SET $_" } @parallel);
+	check("$table: parallel", "SELECT count(*), sum(value) FROM $table WHERE device < 30 AND at >= $unknown_start",
+		nodes => ['Gather']);
+	$session->query(join ';', map { 'RESET ' . s/ =.*//r } @parallel);
 	return;
 }
 
