@@ -15,6 +15,7 @@
 #include "rows/partition_keys.h"
 #include "query/executor_hooks.h"
 #include "query/explain.h"
+#include "query/late_children.h"
 #include "planner/planner.h"
 #include "settings.h"
 #include "rows/toast_keys.h"
@@ -29,6 +30,7 @@ attach_lookahead(PlanState *node, PlanState *parent)
 	bitmap_scan_attach(node);
 	join_keys_attach(node);
 	partition_keys_attach(node);
+	late_children_attach(node, attach_lookahead);
 	toast_keys_attach(node);
 }
 

@@ -115,6 +115,13 @@ visit_subtree(PlanState *node, const Visit *above)
 	return false;
 }
 
+/* Leaves out the subplans that the nodes refer to. */
+void
+query_visit_subtree(PlanState *node, PlanState *parent, NodeVisitor visit)
+{
+	visit_subtree(node, &(Visit){visit, parent});
+}
+
 /*
  * Visits each node of a statement once, children first.  The visitor must not
  * look at the parent's subplans.  A subplan's top node is given no parent.

@@ -68,6 +68,8 @@ extern PlanState *query_find_node(EState *estate, int number);
 typedef void (*NodeVisitor)(PlanState *node, PlanState *parent);
 
 extern void query_visit_nodes(PlanState *root, NodeVisitor visit);
+extern void query_visit_subtree(PlanState *node, PlanState *parent,
+								NodeVisitor visit);
 
 /* Only for query_node_known(). */
 extern QueryState *latest_query_state;

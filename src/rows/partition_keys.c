@@ -71,10 +71,9 @@ typedef struct Batch
 	bool is_certain; /* that all of its children will start */
 	int	 max_children;
 	int	 matches; /* to read for each child */
-	bool
-		may_fail; /* the statement does nothing that an early error would undo */
-	List *
-		safe_arguments; /* those of the first child's search, which stock is about to evaluate */
+
+	/* Those of the first child's search, which stock is about to evaluate. */
+	List *safe_arguments;
 } Batch;
 
 static bool
@@ -141,16 +140,22 @@ only_search_of(const InnerSide *side)
 }
 
 /*
- * Siblings mostly search for the same thing, such as "now() - interval '1 day'".
- * What cannot fail for the child that is starting cannot fail for them.
+ * Should keys that may raise an error be evaluated?  Siblings mostly search for
+ * the same thing, such as "now() - interval '1 day'", and what does not fail for
+ * the child that is starting does not fail for them.
  */
 static bool
-repeats_first_search(const Batch *batch, const InnerSide *side)
+may_risk_error(const Batch *batch, const InnerSide *side, bool is_certain)
 {
 	const EarlySearch *search = only_search_of(side);
 
-	return search && !search->comparisons_may_fail &&
-		   equal(search->expressions, batch->safe_arguments);
+	/* There is no risk, and so no need to survey the statement. */
+	if (search && !search->arguments.may_fail)
+		return false;
+	if (!is_certain && (search == NULL || search->comparisons_may_fail ||
+						!equal(search->expressions, batch->safe_arguments)))
+		return false;
+	return !statement_has_effects(side->root->state);
 }
 
 /* Returns false if the statement's budget for speculation is used up. */
@@ -180,8 +185,7 @@ probe_child(Batch *batch, Child *child, bool is_first)
 	if (is_first && only_search_of(side))
 		batch->safe_arguments = only_search_of(side)->expressions;
 	run.targets = palloc0_array(ProbeTarget *, side->target_count);
-	run.may_fail = batch->may_fail &&
-				   (is_certain || repeats_first_search(batch, side));
+	run.may_fail = may_risk_error(batch, side, is_certain);
 	inner_run_probe(&run);
 
 	if (!is_certain)
@@ -248,7 +252,6 @@ run_batch(PartitionKeys *keys, int first)
 	if (batch.max_children < 2)
 		return;
 	payoff_lap(&keys->payoff);
-	batch.may_fail = !statement_has_effects(estate);
 
 	memory = AllocSetContextCreate(estate->es_query_cxt,
 								   "prefetch_scan partitions",
