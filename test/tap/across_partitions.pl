@@ -3,6 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use JSON::PP qw(decode_json);
 use PrefetchScan::Test;
 use Test::More;
 
@@ -44,28 +45,24 @@ $session->query('VACUUM ANALYZE');
 $session->query('CHECKPOINT');
 $session->query('SET enable_sort = off');
 
-my $parts = q{SELECT inhrelid FROM pg_inherits WHERE inhparent IN (to_regclass('native'), to_regclass('hyper'))};
-my $stored = "$parts UNION ALL SELECT indexrelid FROM pg_index WHERE indrelid IN ($parts)";
-
 # Planning comes first, since it reads each index's metapage.
 sub run_cold
 {
 	my ($mode, $query) = @_;
+	my ($table) = $query =~ /(native|hyper)/;
+	my $parts = "SELECT inhrelid FROM pg_inherits WHERE inhparent = '$table'::regclass";
+	my $stored = "$parts UNION ALL SELECT indexrelid FROM pg_index WHERE indrelid IN ($parts)";
 
 	set_mode($session, $mode);
-	$session->query("EXPLAIN $query");
+	my $plan = decode_json($session->query("EXPLAIN (FORMAT JSON) $query"))->[0]{Plan};
 	$session->query("SELECT test.evict(ARRAY($stored), page_cache => '$mode' = 'default')");
-	my $plan = explain_analyze($session, $query);
+	my $result;
+	my $requested = blocks_requested_during($session, sub { $result = $session->query($query) });
 	my ($pages, $tables) = split /\|/, $session->query(qq{
 		SELECT count(*), count(DISTINCT coalesce(indrelid, relation))
 		FROM ($stored) AS stored(relation) LEFT JOIN pg_index ON indexrelid = relation
 		JOIN test.pg_buffercache ON relfilenode = pg_relation_filenode(relation)
 		WHERE relforknumber = 0 AND (indexrelid IS NULL OR relblocknumber > 0)});
-	my $result;
-	my $requested = blocks_requested_during($session, sub {
-		$session->query("SELECT test.evict(ARRAY($stored), page_cache => '$mode' = 'default')");
-		$result = $session->query($query);
-	});
 	return { plan => $plan, pages => $pages, tables => $tables, rows => $result, requested => $requested };
 }
 
@@ -171,6 +168,12 @@ SKIP:
 			ORDER BY at DESC LIMIT 1) r},
 		@nearly_all, tables => 20, nodes => [qw(ChunkAppend PrefetchJoinKeys)])
 	  for '*', 'at';
+
+	$session->query(join ';', map { "SET $_" } @parallel,
+		'parallel_leader_participation = off', 'enable_bitmapscan = on', 'enable_indexscan = off');
+	check('bitmaps in workers below ChunkAppend',
+		"SELECT count(*), sum(value) FROM hyper WHERE device < 200 AND at >= $unknown_start",
+		share => 0.4, is_short => 1, nodes => [ 'Gather', 'ChunkAppend', 'Bitmap Heap Scan' ]);
 }
 
 $session->quit;
