@@ -137,7 +137,7 @@ sub check_table
 	# Which process scans a partition is left to chance, and so is the order of the rows.
 	$session->query(join ';', map { "SET $_" } @parallel);
 	check("$table: parallel", "SELECT count(*), sum(value) FROM $table WHERE device < 30 AND at >= $unknown_start",
-		nodes => ['Gather']);
+		@doubled, nodes => ['Gather']);
 	$session->query(join ';', map { 'RESET ' . s/ =.*//r } @parallel);
 	return;
 }
@@ -173,7 +173,7 @@ SKIP:
 		'parallel_leader_participation = off', 'enable_bitmapscan = on', 'enable_indexscan = off');
 	check('bitmaps in workers below ChunkAppend',
 		"SELECT count(*), sum(value) FROM hyper WHERE device < 200 AND at >= $unknown_start",
-		share => 0.4, is_short => 1, nodes => [ 'Gather', 'ChunkAppend', 'Bitmap Heap Scan' ]);
+		@doubled, share => 0.4, is_short => 1, nodes => [ 'Gather', 'ChunkAppend', 'Bitmap Heap Scan' ]);
 }
 
 $session->quit;
