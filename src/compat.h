@@ -188,6 +188,10 @@ leave_heap_page(IndexScanDesc scan)
 	ConditionalLockTuple(relation, tid, mode, false)
 
 #define COUNTS_INDEX_SEARCHES true
+
+#define generates_uuid_version(function) \
+	((function) == F_UUIDV4 || (function) == F_UUIDV7_)
+#define updated_column_lists(node) ((node)->mt_updateColnosLists)
 #define BITMAP_SCANS_USE_STREAM 1
 #define io_workers_do_reads() (io_method == IOMETHOD_WORKER)
 
@@ -251,6 +255,10 @@ typedef struct IndexScanInstrumentation
 {
 	uint64 nsearches;
 } IndexScanInstrumentation;
+
+#define generates_uuid_version(function) false
+#define updated_column_lists(node) \
+	(((ModifyTable *) (node)->ps.plan)->updateColnosLists)
 
 #define COUNTS_INDEX_SEARCHES false
 #define BITMAP_SCANS_USE_STREAM 0

@@ -20,6 +20,8 @@
 #include "settings.h"
 #include "rows/toast_keys.h"
 #include "stats/tally.h"
+#include "writes/copy_from.h"
+#include "writes/modify_table.h"
 
 PREFETCH_SCAN_MODULE_MAGIC;
 
@@ -32,6 +34,7 @@ attach_lookahead(PlanState *node, PlanState *parent)
 	partition_keys_attach(node);
 	late_children_attach(node, attach_lookahead);
 	toast_keys_attach(node);
+	modify_table_attach(node);
 }
 
 void
@@ -43,6 +46,7 @@ _PG_init(void)
 	survey_init();
 	index_scan_init();
 	executor_hooks_init(attach_lookahead);
+	copy_from_init();
 	explain_init();
 	planner_init();
 }

@@ -119,4 +119,12 @@
  */
 #define WORKER_HANDOFF_DIVISOR 8
 
+/* Writes. */
+
+/*
+ * Foreign keys are checked when a statement ends, so no miss warns of their
+ * reads.  Opening their tables to look costs about 3% of writing so many rows.
+ */
+#define ROWS_BEFORE_TRIAL 64
+
 #endif

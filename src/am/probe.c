@@ -213,6 +213,10 @@ probe_found_match(Probe *probe, ItemPointer tid)
 	if (probe->matches_left <= 0)
 		return;
 	probe->matches_left--;
+	if (probe->group->keeps_matches)
+		probe->group->matches =
+			lappend(probe->group->matches,
+					memcpy(palloc_object(ItemPointerData), tid, sizeof(*tid)));
 	if ((block != probe->last_match || probe->target->follower) &&
 		BlockNumberIsValid(block))
 		want_block(probe, block, ItemPointerGetOffsetNumberNoCheck(tid), false);

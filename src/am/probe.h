@@ -39,6 +39,10 @@ typedef struct ProbeGroup
 	MemoryContext memory; /* the caller's; it has to last until they are done */
 	uint64		  order;
 	int			  blocks_awaited;
+
+	/* If the caller asks for them: ItemPointers of the matches that were loaded. */
+	bool  keeps_matches;
+	List *matches;
 } ProbeGroup;
 
 /*

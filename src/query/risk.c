@@ -15,8 +15,10 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/acl.h"
+#include "utils/fmgroids.h"
 
 #include "am/support_functions.h"
+#include "compat.h"
 #include "query/appends.h"
 #include "query/index_plan.h"
 #include "query/query_state.h"
@@ -26,7 +28,11 @@ typedef struct Survey
 {
 	QueryState *query; /* NULL for an expression that is to be compiled */
 	Risk		risk;
+	int			traits;
 } Survey;
+
+/* A node's answer is kept as its traits, and its risk plus one in these bits. */
+#define RISK_BITS 2
 
 static void survey_plan(Survey *survey, Plan *plan, bool runs_once);
 
@@ -38,14 +44,32 @@ note_risk(Survey *survey, Risk risk)
 	return survey->risk == RISK_OF_EFFECTS;
 }
 
+/* Only a later call of one of these, or of currval(), can tell that it ran. */
+static bool
+only_draws_value(Oid function)
+{
+	return function == F_NEXTVAL || function == F_GEN_RANDOM_UUID ||
+		   generates_uuid_version(function) || function == F_RANDOM_ ||
+		   function == F_RANDOM_INT4_INT4 || function == F_RANDOM_INT8_INT8;
+}
+
 static bool
 survey_function(Oid function, void *argument)
 {
 	Survey *survey = argument;
 	char	volatility = func_volatile(function);
 
-	if (volatility == PROVOLATILE_VOLATILE)
+	if (only_draws_value(function))
+		survey->traits |= DRAWS_VALUES;
+	else if (volatility == PROVOLATILE_VOLATILE)
 		return note_risk(survey, RISK_OF_EFFECTS);
+	else if (function == F_PG_CURRENT_XACT_ID_IF_ASSIGNED ||
+			 function == F_TXID_CURRENT_IF_ASSIGNED)
+		survey->traits |= SEES_WRITES;
+	else if (volatility == PROVOLATILE_STABLE)
+		survey->traits |= READS_SETTINGS;
+	if (function >= FirstUnpinnedObjectId && !get_func_leakproof(function))
+		survey->traits |= RUNS_USER_CODE;
 
 	/* Stock checked this when the statement began, perhaps as another role. */
 	if (survey->query == NULL &&
@@ -94,6 +118,9 @@ survey_expression(Node *node, Survey *survey)
 			/* Making a whole row fetches its out-of-line values. */
 			if (((Var *) node)->varattno == InvalidAttrNumber)
 				note_risk(survey, RISK_OF_ERROR);
+			else if (((Var *) node)->varattno <= MinTransactionIdAttributeNumber &&
+					 ((Var *) node)->varattno >= MaxCommandIdAttributeNumber)
+				survey->traits |= SEES_WRITES;
 			break;
 		case T_List:
 		case T_TargetEntry:
@@ -117,6 +144,13 @@ survey_expression(Node *node, Survey *survey)
 		case T_PartitionPruneStepCombine:
 			break;
 		case T_NextValueExpr:
+			survey->traits |= DRAWS_VALUES;
+			note_risk(survey, RISK_OF_ERROR);
+			break;
+		case T_SQLValueFunction:
+			survey->traits |= READS_SETTINGS;
+			note_risk(survey, RISK_OF_ERROR);
+			break;
 		case T_CurrentOfExpr:
 		case T_CoerceToDomain: /* its constraints are not in the tree */
 			return note_risk(survey, RISK_OF_EFFECTS);
@@ -150,6 +184,10 @@ survey_details(Survey *survey, Plan *plan, bool runs_once)
 	switch (nodeTag(plan))
 	{
 		case T_SeqScan:
+			survey->traits |= READS_TABLES;
+			if (exec_rt_fetch(((Scan *) plan)->scanrelid, survey->query->estate)->relkind == RELKIND_SEQUENCE)
+				survey->traits |= SEES_WRITES;
+			break;
 		case T_WorkTableScan:
 		case T_NamedTuplestoreScan:
 		case T_Material:
@@ -246,6 +284,7 @@ survey_details(Survey *survey, Plan *plan, bool runs_once)
 			break;
 
 		default:
+			survey->traits |= READS_TABLES;
 			if (index_plan_describe(plan, &index))
 				expressions = list_make2(index.keys, index.ordering_keys);
 			else if (is_known_parent(plan))
@@ -313,18 +352,56 @@ survey_plan(Survey *survey, Plan *plan, bool runs_once)
 				survey_expression((Node *) subplan, &own);
 		}
 		survey_unfiltered(&own, plan, runs_once);
-		*known = own.risk + 1;
+		*known = own.traits << RISK_BITS | (own.risk + 1);
 	}
-	note_risk(survey, *known - 1);
+	survey->traits |= *known >> RISK_BITS;
+	note_risk(survey, *known % (1 << RISK_BITS) - 1);
+}
+
+static Risk
+overall_risk(Hazards hazards)
+{
+	return hazards.traits & DRAWS_VALUES ? RISK_OF_EFFECTS : hazards.risk;
+}
+
+static Hazards
+findings(const Survey *survey)
+{
+	return (Hazards){survey->risk, survey->traits};
+}
+
+Hazards
+hazards_of_output(PlanState *node)
+{
+	Survey survey = {query_state_of(node->state), RISK_NONE};
+
+	survey_plan(&survey, node->plan, true);
+	return findings(&survey);
+}
+
+Hazards
+hazards_of_expression(EState *estate, Node *expression)
+{
+	Survey survey = {query_state_of(estate), RISK_NONE};
+
+	survey_expression(expression, &survey);
+	return findings(&survey);
+}
+
+/* A subplan rules it out, and so does a function that this role may not call. */
+Hazards
+hazards_of_compiling(Node *expression)
+{
+	Survey survey = {NULL, RISK_NONE};
+
+	survey_expression(expression, &survey);
+	return findings(&survey);
 }
 
 Risk
 risk_of_output(PlanState *node)
 {
-	Survey survey = {query_state_of(node->state), RISK_NONE};
-
-	survey_plan(&survey, node->plan, true);
-	return survey.risk;
+	return overall_risk(hazards_of_output(node));
 }
 
 /* The caller sees to it that the node's InitPlans have run. */
@@ -334,26 +411,19 @@ risk_of_unfiltered_rows(PlanState *node)
 	Survey survey = {query_state_of(node->state), RISK_NONE};
 
 	survey_unfiltered(&survey, node->plan, true);
-	return survey.risk;
+	return overall_risk(findings(&survey));
 }
 
 Risk
 risk_of_expression(EState *estate, Node *expression)
 {
-	Survey survey = {query_state_of(estate), RISK_NONE};
-
-	survey_expression(expression, &survey);
-	return survey.risk;
+	return overall_risk(hazards_of_expression(estate, expression));
 }
 
-/* A subplan rules it out, and so does a function that this role may not call. */
 Risk
 risk_of_compiling(Node *expression)
 {
-	Survey survey = {NULL, RISK_NONE};
-
-	survey_expression(expression, &survey);
-	return survey.risk;
+	return overall_risk(hazards_of_compiling(expression));
 }
 
 /*
@@ -368,7 +438,7 @@ statement_has_effects(EState *estate)
 	/* What lies below a Sort counts here: it may run side by side with the join. */
 	survey_plan(&survey, estate->es_plannedstmt->planTree, false);
 	return estate->es_plannedstmt->hasModifyingCTE ||
-		   survey.risk == RISK_OF_EFFECTS;
+		   overall_risk(findings(&survey)) == RISK_OF_EFFECTS;
 }
 
 /* Reading a parameter whose InitPlan has not run would run it. */

@@ -1,0 +1,267 @@
+/*
+ * index_keys.c
+ *	  Turns a row into probes of its table's B-trees.
+ *
+ * A search uses the index's leading columns, as far as they are known and not
+ * null.  If a serial column follows, the upper end of that prefix is just where
+ * the new entry will go.
+ */
+#include "postgres.h"
+
+#include "catalog/partition.h"
+#include "catalog/pg_am_d.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/rel.h"
+
+#include "tuning.h"
+#include "writes/index_keys.h"
+
+typedef struct TableIndex
+{
+	Table	*table;
+	Relation relation;
+	List	*expressions;
+	Expr	*predicate; /* or NULL */
+	List	*lineage;	/* its OID and those of its ancestors, once needed */
+	List	*searches;
+} TableIndex;
+
+/* Values for an index's leading columns. */
+typedef struct Key
+{
+	int	  length;
+	Datum values[INDEX_MAX_KEYS];
+} Key;
+
+typedef struct Search
+{
+	ProbeShape	 shape;
+	ProbeTarget *target; /* NULL if the comparisons may fail */
+	ScanKeyData	 keys[FLEXIBLE_ARRAY_MEMBER];
+} Search;
+
+/* The numbers are offset, as pull_varattnos() wants them. */
+static void
+note_indexed_columns(Table *table, const TableIndex *index)
+{
+	const FormData_pg_index *form = index->relation->rd_index;
+
+	for (int i = 0; i < form->indnatts; i++)
+		table->indexed_columns =
+			bms_add_member(table->indexed_columns,
+						   form->indkey.values[i] -
+							   FirstLowInvalidHeapAttributeNumber);
+	pull_varattnos((Node *) list_make2(index->expressions, index->predicate), 1,
+				   &table->indexed_columns);
+}
+
+static void
+add_index(Table *table, Relation relation)
+{
+	TableIndex *index = palloc_object(TableIndex);
+	List	   *predicate = RelationGetIndexPredicate(relation);
+
+	*index = (TableIndex){table, relation, RelationGetIndexExpressions(relation),
+						  predicate ? make_ands_explicit(predicate) : NULL};
+	if (!relation->rd_indam->amsummarizing)
+		note_indexed_columns(table, index);
+	if (relation->rd_rel->relam == BTREE_AM_OID &&
+		relation->rd_index->indisready &&
+		probe_is_possible(relation, table->relation))
+		table->indexes = lappend(table->indexes, index);
+}
+
+static List *
+indexes_of(Table *table)
+{
+	if (!table->has_indexes)
+	{
+		List *oids = RelationGetIndexList(table->relation);
+
+		foreach_oid(oid, oids)
+		{
+			Relation index = burst_open(table->burst, oid);
+
+			if (index)
+				add_index(table, index);
+		}
+		table->has_indexes = true;
+	}
+	return table->indexes;
+}
+
+static Search *
+search_for(TableIndex *index, const Key *key, ScanDirection direction)
+{
+	Search *search;
+
+	foreach_ptr(Search, known, index->searches)
+	{
+		if (known->shape.key_count == key->length && known->shape.direction == direction)
+			return known;
+	}
+	search = palloc0(offsetof(Search, keys) + key->length * sizeof(ScanKeyData));
+	search->shape = (ProbeShape){.heap = index->table->relation,
+								 .index = index->relation,
+								 .keys = search->keys,
+								 .key_count = key->length,
+								 .direction = direction};
+	for (int i = 0; i < key->length; i++)
+		search->keys[i] = (ScanKeyData){.sk_attno = i + 1,
+										.sk_strategy = BTEqualStrategyNumber};
+	if (!probe_may_fail(&search->shape))
+		search->target = probe_target_create(index->table->burst->probes,
+											 &search->shape);
+	index->searches = lappend(index->searches, search);
+	return search;
+}
+
+static void
+probe_key(TableIndex *index, const Key *key, ScanDirection direction,
+		  ProbeGroup *group, int max_matches)
+{
+	Search *search = key->length > 0 ? search_for(index, key, direction) : NULL;
+
+	if (search == NULL || search->target == NULL)
+		return;
+	for (int i = 0; i < key->length; i++)
+		search->keys[i].sk_argument = key->values[i];
+	burst_make_room(index->table->burst);
+	probe_begin(search->target, group, max_matches);
+}
+
+/* The key is empty if the row gets no entry. */
+static void
+form_entry(const TableIndex *index, const Row *row, Key *key)
+{
+	const FormData_pg_index *form = index->relation->rd_index;
+	int						 expressions = 0;
+	NullableDatum			 value;
+
+	key->length = 0;
+	if (index->predicate &&
+		(!table_evaluate(index->table, index->predicate, row, NULL, &value) ||
+		 value.isnull || !DatumGetBool(value.value)))
+		return;
+	while (key->length < form->indnkeyatts)
+	{
+		AttrNumber column = form->indkey.values[key->length];
+
+		if (column > 0 && row_has_value(row, column))
+			value.value = row->values[column - 1];
+		else if (column != InvalidAttrNumber ||
+				 !table_evaluate(index->table,
+								 list_nth(index->expressions, expressions++),
+								 row, NULL, &value) ||
+				 value.isnull)
+			return;
+		key->values[key->length++] = value.value;
+	}
+}
+
+/* Duplicates are in the order of their TIDs, and a new row's is usually the highest. */
+void
+probe_new_entries(Table *table, const Row *row)
+{
+	foreach_ptr(TableIndex, index, indexes_of(table))
+	{
+		Key key;
+
+		form_entry(index, row, &key);
+		probe_key(index, &key, BackwardScanDirection, &table->burst->group, 0);
+	}
+}
+
+static bool
+is_arbiter(TableIndex *index, List *arbiters)
+{
+	Oid oid = RelationGetRelid(index->relation);
+
+	if (!index->relation->rd_index->indisunique)
+		return false;
+	if (index->lineage == NIL)
+		index->lineage = lcons_oid(oid, index->relation->rd_rel->relispartition ?
+											get_partition_ancestors(oid) :
+											NIL);
+	foreach_oid(arbiter, arbiters)
+	{
+		if (list_member_oid(index->lineage, arbiter))
+			return true;
+	}
+	return arbiters == NIL;
+}
+
+/* The arbiters are the plan's.  Dead versions may come before the live row. */
+void
+probe_conflicts(Table *table, const Row *row, List *arbiters, ProbeGroup *group)
+{
+	foreach_ptr(TableIndex, index, indexes_of(table))
+	{
+		Key key;
+
+		if (!is_arbiter(index, arbiters))
+			continue;
+		form_entry(index, row, &key);
+		if (key.length == index->relation->rd_index->indnkeyatts)
+			probe_key(index, &key, ForwardScanDirection, group, SAMPLE_SIZE);
+	}
+}
+
+/* Could a query for the row's known columns use the index for all of them? */
+static bool
+form_lookup(const TableIndex *index, const Row *row, Key *key)
+{
+	Bitmapset *used = NULL;
+
+	if (index->predicate || index->expressions ||
+		!index->relation->rd_index->indisvalid)
+		return false;
+	form_entry(index, row, key);
+	for (int i = 0; i < key->length; i++)
+		used = bms_add_member(used, index->relation->rd_index->indkey.values[i]);
+	for (AttrNumber column = 1; column <= row->descriptor->natts; column++)
+	{
+		if (row_has_value(row, column) && !bms_is_member(column, used))
+			return false;
+	}
+	return true;
+}
+
+/* For the rows that agree with this one in the columns that are known. */
+void
+probe_equal_rows(Table *table, const Row *row, ProbeGroup *group,
+				 int max_matches)
+{
+	TableIndex *narrowest = NULL;
+	Key			key;
+
+	foreach_ptr(TableIndex, index, indexes_of(table))
+	{
+		if (form_lookup(index, row, &key) &&
+			(narrowest == NULL || index->relation->rd_index->indnatts <
+									  narrowest->relation->rd_index->indnatts))
+			narrowest = index;
+	}
+	if (narrowest == NULL)
+		return;
+	form_entry(narrowest, row, &key);
+	probe_key(narrowest, &key, ForwardScanDirection, group, max_matches);
+}
+
+/* If it is, it touches no B-tree. */
+bool
+update_may_be_hot(Table *table, const Row *old, const Row *new)
+{
+	if (!old->fits_its_page)
+		return false;
+	indexes_of(table);
+	for (AttrNumber column = 1; column <= old->descriptor->natts; column++)
+	{
+		if (bms_is_member(column - FirstLowInvalidHeapAttributeNumber,
+						  table->indexed_columns) &&
+			row_differs(old, new, column))
+			return false;
+	}
+	return true;
+}

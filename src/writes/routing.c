@@ -1,0 +1,105 @@
+/*
+ * routing.c
+ *	  Finds the partition that a row belongs in.
+ *
+ * ExecFindPartition() would lock the partition for good, set it up for writing,
+ * and raise an error if there is none.  This only looks at the bounds.
+ */
+#include "postgres.h"
+
+#include "partitioning/partbounds.h"
+#include "partitioning/partdesc.h"
+#include "utils/partcache.h"
+#include "utils/rel.h"
+
+#include "am/support_functions.h"
+#include "writes/routing.h"
+
+#define NO_PARTITION (-1)
+
+static bool
+form_key(Table *table, const Row *row, Datum *values, bool *isnull)
+{
+	PartitionKey key = RelationGetPartitionKey(table->relation);
+	int			 expressions = 0;
+
+	for (int i = 0; i < key->partnatts; i++)
+	{
+		AttrNumber	  column = key->partattrs[i];
+		NullableDatum value;
+
+		if (!comparison_cannot_fail(key->partsupfunc[i].fn_oid))
+			return false;
+		if (column != InvalidAttrNumber && row->is_known[column - 1])
+			value = (NullableDatum){row->values[column - 1],
+									row->isnull[column - 1]};
+		else if (column != InvalidAttrNumber ||
+				 !table_evaluate(table, list_nth(key->partexprs, expressions++),
+								 row, NULL, &value))
+			return false;
+		values[i] = value.value;
+		isnull[i] = value.isnull;
+	}
+	return true;
+}
+
+/* Leaves the default partition aside. */
+static int
+search_bounds(PartitionKey key, PartitionBoundInfo bounds, Datum *values,
+			  bool *isnull)
+{
+	bool is_equal = false;
+	int	 bound;
+
+	if (key->strategy == PARTITION_STRATEGY_HASH)
+		return bounds->indexes[compute_partition_hash_value(
+								   key->partnatts, key->partsupfunc,
+								   key->partcollation, values, isnull) %
+							   bounds->nindexes];
+	if (memchr(isnull, true, key->partnatts))
+		return bounds->null_index;
+	if (key->strategy == PARTITION_STRATEGY_RANGE)
+		return bounds->indexes[1 + partition_range_datum_bsearch(
+									   key->partsupfunc, key->partcollation,
+									   bounds, key->partnatts, values,
+									   &is_equal)];
+	bound = partition_list_bsearch(key->partsupfunc, key->partcollation, bounds,
+								   values[0], &is_equal);
+	return bound >= 0 && is_equal ? bounds->indexes[bound] : NO_PARTITION;
+}
+
+static Table *
+find_child(Table *table, const Row *row)
+{
+	PartitionDesc partitions = RelationGetPartitionDesc(table->relation, true);
+	Datum		  values[PARTITION_MAX_KEYS];
+	bool		  isnull[PARTITION_MAX_KEYS];
+	int			  found;
+
+	if (partitions->nparts == 0 || !form_key(table, row, values, isnull))
+		return NULL;
+	found = search_bounds(RelationGetPartitionKey(table->relation),
+						  partitions->boundinfo, values, isnull);
+	if (found == NO_PARTITION)
+		found = partitions->boundinfo->default_index;
+	return found == NO_PARTITION ?
+			   NULL :
+			   burst_table(table->burst, partitions->oids[found]);
+}
+
+/*
+ * Returns the table that would store the row, and puts the row into that table's
+ * order of columns.  NULL if that cannot be told, or if the table given is.
+ */
+Table *
+route_row(Table *table, Row **row)
+{
+	while (table &&
+		   table->relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+	{
+		table = find_child(table, *row);
+		if (table)
+			*row = row_convert(*row, RelationGetDescr(table->relation));
+	}
+	return table;
+}
