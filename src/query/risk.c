@@ -118,7 +118,8 @@ survey_expression(Node *node, Survey *survey)
 			/* Making a whole row fetches its out-of-line values. */
 			if (((Var *) node)->varattno == InvalidAttrNumber)
 				note_risk(survey, RISK_OF_ERROR);
-			else if (((Var *) node)->varattno <= MinTransactionIdAttributeNumber &&
+			else if (((Var *) node)->varattno <=
+						 MinTransactionIdAttributeNumber &&
 					 ((Var *) node)->varattno >= MaxCommandIdAttributeNumber)
 				survey->traits |= SEES_WRITES;
 			break;
@@ -185,7 +186,8 @@ survey_details(Survey *survey, Plan *plan, bool runs_once)
 	{
 		case T_SeqScan:
 			survey->traits |= READS_TABLES;
-			if (exec_rt_fetch(((Scan *) plan)->scanrelid, survey->query->estate)->relkind == RELKIND_SEQUENCE)
+			if (exec_rt_fetch(((Scan *) plan)->scanrelid, survey->query->estate)
+					->relkind == RELKIND_SEQUENCE)
 				survey->traits |= SEES_WRITES;
 			break;
 		case T_WorkTableScan:

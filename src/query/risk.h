@@ -18,7 +18,7 @@ typedef enum Risk
 /* What else a statement that writes has to know. */
 typedef enum Trait
 {
-	DRAWS_VALUES = 1 << 0,	/* from a sequence or a random generator */
+	DRAWS_VALUES = 1 << 0,	 /* from a sequence or a random generator */
 	READS_SETTINGS = 1 << 1, /* or whatever else a stable function may read */
 	RUNS_USER_CODE = 1 << 2, /* that is not leakproof */
 	READS_TABLES = 1 << 3,

@@ -49,7 +49,8 @@ burst_begin(ReadPolicy *policy, Counters *counters, ParamListInfo parameters)
 static bool
 uses_more_than(const Burst *burst, int kilobytes)
 {
-	return MemoryContextMemAllocated(burst->memory, true) > (Size) kilobytes * 1024;
+	return MemoryContextMemAllocated(burst->memory, true) >
+		   (Size) kilobytes * 1024;
 }
 
 /*
@@ -161,7 +162,8 @@ burst_table(Burst *burst, Oid oid)
 	relation = burst_open(burst, oid);
 	table = palloc_object(Table);
 	*table = (Table){burst, oid,
-					 relation && table_can_be_probed(relation) ? relation : NULL};
+					 relation && table_can_be_probed(relation) ? relation :
+																 NULL};
 	burst->tables = lappend(burst->tables, table);
 	return table->relation ? table : NULL;
 }

@@ -13,10 +13,11 @@ typedef struct Burst Burst;
 /* A table that a burst has open.  Each file looks after its own fields. */
 typedef struct Table
 {
-	Burst	*burst;
-	Oid		 oid;
-	Relation relation; /* NULL if it is locked, or of a kind that has no probes */
-	List	*formulas;
+	Burst *burst;
+	Oid	   oid;
+	Relation
+		  relation; /* NULL if it is locked, or of a kind that has no probes */
+	List *formulas;
 
 	bool	   has_indexes;
 	List	  *indexes;
@@ -25,7 +26,7 @@ typedef struct Table
 	bool  has_references;
 	List *references;
 
-	bool has_generated;
+	bool  has_generated;
 	List *generated;
 
 	bool has_verdict;
@@ -66,8 +67,8 @@ extern Relation burst_open(Burst *burst, Oid relation);
 extern Table   *burst_table(Burst *burst, Oid table);
 
 extern Relation open_without_waiting(Oid relation);
-extern bool table_can_be_probed(Relation relation);
-extern bool table_evaluate(Table *table, Expr *expression, const Row *own,
-						   const Row *inner, NullableDatum *result);
+extern bool		table_can_be_probed(Relation relation);
+extern bool		table_evaluate(Table *table, Expr *expression, const Row *own,
+							   const Row *inner, NullableDatum *result);
 
 #endif

@@ -33,11 +33,12 @@ list_generated_columns(Table *table)
 	{
 		if (TupleDescAttr(RelationGetDescr(table->relation), i)->attgenerated ==
 			ATTRIBUTE_GENERATED_STORED)
-			table->generated = lappend(
-				table->generated,
-				makeTargetEntry(expression_planner((Expr *) build_column_default(
-									table->relation, i + 1)),
-								i + 1, NULL, false));
+			table->generated =
+				lappend(table->generated,
+						makeTargetEntry(expression_planner(
+											(Expr *) build_column_default(
+												table->relation, i + 1)),
+										i + 1, NULL, false));
 	}
 	table->has_generated = true;
 }
@@ -106,7 +107,8 @@ probe_reference(Table *table, const Reference *reference, const Row *row)
 	*cascade = (Cascade){.table = other,
 						 .key = key,
 						 .deletes = reference->event == CMD_DELETE &&
-									reference->action == FKCONSTR_ACTION_CASCADE};
+									reference->action ==
+										FKCONSTR_ACTION_CASCADE};
 	burst_add_sequel(burst, &cascade->sequel, follow_cascade);
 
 	/* With more matches, the action's own scan can keep the device busy. */
@@ -138,7 +140,8 @@ probe_references(Table *table, CmdType event, const Row *old, const Row *new)
 	{
 		if (reference->event == event &&
 			(event != CMD_UPDATE || key_differs(reference, old, new)))
-			probe_reference(table, reference, reference->is_incoming ? old : new);
+			probe_reference(table, reference,
+							reference->is_incoming ? old : new);
 	}
 }
 

@@ -75,7 +75,8 @@ note_insert(Relation table, ItemPointer tid)
 
 	if (copy == NULL || !copy->has_table)
 		return false;
-	if (copy->covered_rows > 0 && copy->covered_table == RelationGetRelid(table))
+	if (copy->covered_rows > 0 &&
+		copy->covered_table == RelationGetRelid(table))
 		copy->covered_rows--;
 	else if ((burst_rows = pacer_rows_for_burst(&copy->pacer)) > 0)
 		probe_batch(copy, table, tid, burst_rows);
@@ -97,7 +98,8 @@ tap_one_index(Relation table)
 			continue;
 		is_done = index->rd_rel->relam == BTREE_AM_OID &&
 				  index->rd_index->indisready &&
-				  heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
+				  heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred,
+								 NULL);
 		if (is_done)
 			index_tap_set(index, note_insert);
 		relation_close(index, AccessShareLock);
@@ -159,8 +161,9 @@ note_table(List *tables, List *permissions, bool report)
 static bool
 is_ours(const Node *statement)
 {
-	return IsA(statement, CopyStmt) && ((const CopyStmt *) statement)->is_from &&
-		   prefetch_scan_enabled && activation_is_on();
+	return IsA(statement, CopyStmt) &&
+		   ((const CopyStmt *) statement)->is_from && prefetch_scan_enabled &&
+		   activation_is_on();
 }
 
 static void

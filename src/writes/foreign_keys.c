@@ -56,11 +56,12 @@ add_reference(Table *table, const Trigger *trigger)
 								constraint->confupdtype;
 		reference->other_table = incoming ? constraint->conrelid :
 											constraint->confrelid;
-		DeconstructFkConstraintRow(
-			tuple, &reference->column_count,
-			incoming ? reference->other_columns : reference->own_columns,
-			incoming ? reference->own_columns : reference->other_columns, NULL,
-			NULL, NULL, NULL, NULL);
+		DeconstructFkConstraintRow(tuple, &reference->column_count,
+								   incoming ? reference->other_columns :
+											  reference->own_columns,
+								   incoming ? reference->own_columns :
+											  reference->other_columns,
+								   NULL, NULL, NULL, NULL, NULL);
 		table->references = lappend(table->references, reference);
 	}
 	ReleaseSysCache(tuple);

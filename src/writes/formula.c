@@ -47,8 +47,8 @@ collect_columns(Node *node, Formula *formula)
 	if (IsA(node, Var))
 	{
 		const Var *var = (const Var *) node;
-		Operand *operand = var->varno == INNER_VAR ? &formula->inner :
-													 &formula->own;
+		Operand	  *operand = var->varno == INNER_VAR ? &formula->inner :
+													   &formula->own;
 
 		if (var->varattno <= 0 || var->varno == OUTER_VAR)
 			return true;
@@ -80,8 +80,9 @@ load_operand(Operand *operand, const Row *row)
 	if (operand->columns == NULL)
 		return true;
 	if (operand->slot == NULL)
-		operand->slot = MakeSingleTupleTableSlot(
-			CreateTupleDescCopy(row->descriptor), &TTSOpsVirtual);
+		operand->slot =
+			MakeSingleTupleTableSlot(CreateTupleDescCopy(row->descriptor),
+									 &TTSOpsVirtual);
 	ExecClearTuple(operand->slot);
 	for (int column = 0;
 		 (column = bms_next_member(operand->columns, column)) >= 0;)

@@ -62,7 +62,8 @@ add_index(Table *table, Relation relation)
 	TableIndex *index = palloc_object(TableIndex);
 	List	   *predicate = RelationGetIndexPredicate(relation);
 
-	*index = (TableIndex){table, relation, RelationGetIndexExpressions(relation),
+	*index = (TableIndex){table, relation,
+						  RelationGetIndexExpressions(relation),
 						  predicate ? make_ands_explicit(predicate) : NULL};
 	if (!relation->rd_indam->amsummarizing)
 		note_indexed_columns(table, index);
@@ -98,10 +99,12 @@ search_for(TableIndex *index, const Key *key, ScanDirection direction)
 
 	foreach_ptr(Search, known, index->searches)
 	{
-		if (known->shape.key_count == key->length && known->shape.direction == direction)
+		if (known->shape.key_count == key->length &&
+			known->shape.direction == direction)
 			return known;
 	}
-	search = palloc0(offsetof(Search, keys) + key->length * sizeof(ScanKeyData));
+	search =
+		palloc0(offsetof(Search, keys) + key->length * sizeof(ScanKeyData));
 	search->shape = (ProbeShape){.heap = index->table->relation,
 								 .index = index->relation,
 								 .keys = search->keys,
@@ -181,9 +184,10 @@ is_arbiter(TableIndex *index, List *arbiters)
 	if (!index->relation->rd_index->indisunique)
 		return false;
 	if (index->lineage == NIL)
-		index->lineage = lcons_oid(oid, index->relation->rd_rel->relispartition ?
-											get_partition_ancestors(oid) :
-											NIL);
+		index->lineage = lcons_oid(oid,
+								   index->relation->rd_rel->relispartition ?
+									   get_partition_ancestors(oid) :
+									   NIL);
 	foreach_oid(arbiter, arbiters)
 	{
 		if (list_member_oid(index->lineage, arbiter))
@@ -219,7 +223,8 @@ form_lookup(const TableIndex *index, const Row *row, Key *key)
 		return false;
 	form_entry(index, row, key);
 	for (int i = 0; i < key->length; i++)
-		used = bms_add_member(used, index->relation->rd_index->indkey.values[i]);
+		used = bms_add_member(used,
+							  index->relation->rd_index->indkey.values[i]);
 	for (AttrNumber column = 1; column <= row->descriptor->natts; column++)
 	{
 		if (row_has_value(row, column) && !bms_is_member(column, used))

@@ -10,8 +10,8 @@
 extern void probe_new_entries(Table *table, const Row *row);
 extern void probe_conflicts(Table *table, const Row *row, List *arbiters,
 							ProbeGroup *group);
-extern void probe_equal_rows(Table *table, const Row *row,
-							 ProbeGroup *group, int max_matches);
+extern void probe_equal_rows(Table *table, const Row *row, ProbeGroup *group,
+							 int max_matches);
 extern bool update_may_be_hot(Table *table, const Row *old, const Row *new);
 
 #endif

@@ -27,7 +27,7 @@ insert_entry(Relation index, Datum *values, bool *isnull, ItemPointer tid,
 			 Relation table, IndexUniqueCheck check, bool is_unchanged,
 			 struct IndexInfo *info)
 {
-	Tap *tap = (Tap *) index->rd_indam;
+	Tap				 *tap = (Tap *) index->rd_indam;
 	aminsert_function stock = tap->stock->aminsert;
 
 	if (!tap->listener(table, tid))

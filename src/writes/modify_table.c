@@ -119,8 +119,9 @@ fetch_early(Writer *writer)
 static pg_noinline void
 fill_queue(Writer *writer, int max_rows)
 {
-	Burst *burst = pacer_begin_burst(&writer->pacer,
-									 writer->node->ps.state->es_param_list_info);
+	Burst *burst =
+		pacer_begin_burst(&writer->pacer,
+						  writer->node->ps.state->es_param_list_info);
 
 	apply_rules(writer);
 	while (hold_row(writer, burst) &&

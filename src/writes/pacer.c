@@ -60,7 +60,8 @@ pacer_start(Pacer *pacer, Relation table, Counters *counters)
 {
 	Oid					oid = RelationGetRelid(table);
 	const WriteHistory *known = place_of(oid);
-	bool may_have_keys = table->trigdesc != NULL || table->rd_rel->relhassubclass;
+	bool				may_have_keys = table->trigdesc != NULL ||
+						 table->rd_rel->relhassubclass;
 
 	*pacer = (Pacer){
 		.history = known->table == oid ? *known : (WriteHistory){oid},

@@ -30,8 +30,8 @@ typedef struct Pacer
 
 	/* Of the burst that is under way. */
 	ReadPolicy *policy;
-	int64  spent_ns;
-	uint64 requested_before;
+	int64		spent_ns;
+	uint64		requested_before;
 } Pacer;
 
 extern void pacer_start(Pacer *pacer, Relation table, Counters *counters);

@@ -42,9 +42,10 @@ test_condition(Table *table, Node *condition, const Row *own, const Row *inner,
 			   bool *holds)
 {
 	*holds = true;
-	foreach_ptr(Expr, part, condition == NULL || IsA(condition, List) ?
-								(List *) condition :
-								list_make1(condition))
+	foreach_ptr(Expr, part,
+				condition == NULL || IsA(condition, List) ?
+					(List *) condition :
+					list_make1(condition))
 	{
 		NullableDatum value;
 
@@ -135,7 +136,8 @@ insert_row(const Input *input, Row *new)
 						   .table = table,
 						   .proposed = new};
 		burst_add_sequel(table->burst, &upsert->sequel, follow_upsert);
-		probe_conflicts(table, new, plan->arbiterIndexes, &upsert->sequel.group);
+		probe_conflicts(table, new, plan->arbiterIndexes,
+						&upsert->sequel.group);
 	}
 	return (RowPath){table, table};
 }
@@ -293,8 +295,8 @@ probe_planned_row(ModifyTableState *node, Burst *burst, TupleTableSlot *slot)
 	MemoryContext caller = MemoryContextSwitchTo(burst->memory);
 	Relation	  named = node->rootResultRelInfo->ri_RelationDesc;
 	Table		 *root = burst_table(burst, RelationGetRelid(named));
-	Input		  input = {node, root, row_from_slot(slot), node->resultRelInfo, root};
-	RowPath		  path = root ? follow_input(&input) : (RowPath){NULL};
+	Input input = {node, root, row_from_slot(slot), node->resultRelInfo, root};
+	RowPath path = root ? follow_input(&input) : (RowPath){NULL};
 
 	/* With one table, it does not matter what becomes of the row. */
 	if (!named->rd_rel->relhassubclass)

@@ -59,10 +59,10 @@ search_bounds(PartitionKey key, PartitionBoundInfo bounds, Datum *values,
 	if (memchr(isnull, true, key->partnatts))
 		return bounds->null_index;
 	if (key->strategy == PARTITION_STRATEGY_RANGE)
-		return bounds->indexes[1 + partition_range_datum_bsearch(
-									   key->partsupfunc, key->partcollation,
-									   bounds, key->partnatts, values,
-									   &is_equal)];
+		return bounds
+			->indexes[1 + partition_range_datum_bsearch(
+							  key->partsupfunc, key->partcollation, bounds,
+							  key->partnatts, values, &is_equal)];
 	bound = partition_list_bsearch(key->partsupfunc, key->partcollation, bounds,
 								   values[0], &is_equal);
 	return bound >= 0 && is_equal ? bounds->indexes[bound] : NO_PARTITION;

@@ -14,13 +14,15 @@
 #include "utils/snapmgr.h"
 
 #include "reader/shared_buffers.h"
+#include "tuning.h"
 #include "writes/row.h"
 
 Row *
 row_unknown(TupleDesc descriptor)
 {
 	int	 count = descriptor->natts;
-	Row *row = palloc0(sizeof(Row) + count * (sizeof(Datum) + 2 * sizeof(bool)));
+	Row *row =
+		palloc0(sizeof(Row) + count * (sizeof(Datum) + 2 * sizeof(bool)));
 
 	row->descriptor = descriptor;
 	row->values = (Datum *) (row + 1);
@@ -112,7 +114,7 @@ row_convert(Row *row, TupleDesc descriptor)
 bool
 row_differs(const Row *old, const Row *new, AttrNumber column)
 {
-	int					  i = column - 1;
+	int					   i = column - 1;
 	FormData_pg_attribute *attribute = TupleDescAttr(old->descriptor, i);
 
 	if (old->isnull[i] || new->isnull[i])
@@ -166,8 +168,9 @@ find_tuple(Buffer buffer, OffsetNumber offset, HeapTuple tuple)
 	line = PageGetItemId(page, offset);
 	if (!ItemIdIsNormal(line))
 		return false;
-	*tuple = (HeapTupleData){.t_len = ItemIdGetLength(line),
-							 .t_data = (HeapTupleHeader) PageGetItem(page, line)};
+	*tuple =
+		(HeapTupleData){.t_len = ItemIdGetLength(line),
+						.t_data = (HeapTupleHeader) PageGetItem(page, line)};
 	ItemPointerSet(&tuple->t_self, BufferGetBlockNumber(buffer), offset);
 	return true;
 }
@@ -211,20 +214,25 @@ next_on_page(Relation table, ItemPointer tid, TransactionId writer)
 }
 
 /*
- * Moves on to the next row that this transaction has written, on the same page
- * or on the next.  NULL if there is none.
+ * Moves on to the next row that this transaction has written.  NULL if there is
+ * none nearby.  The free space map hands out pages in ascending order, with gaps.
  */
 Row *
 row_stored_after(Relation table, ItemPointer tid)
 {
 	TransactionId writer = GetCurrentTransactionIdIfAny();
-	Row			 *row;
 
 	ItemPointerInc(tid);
-	if ((row = next_on_page(table, tid, writer)) != NULL)
-		return row;
-	ItemPointerSet(tid, ItemPointerGetBlockNumber(tid) + 1, FirstOffsetNumber);
-	return next_on_page(table, tid, writer);
+	for (int pages = 0; pages < CHECK_INTERVAL; pages++)
+	{
+		Row *row = next_on_page(table, tid, writer);
+
+		if (row)
+			return row;
+		ItemPointerSet(tid, ItemPointerGetBlockNumberNoCheck(tid) + 1,
+					   FirstOffsetNumber);
+	}
+	return NULL;
 }
 
 /* The live version that an index entry leads to, or NULL. */

@@ -15,7 +15,7 @@ typedef struct Row
 	Datum	 *values;
 	bool	 *isnull;
 	bool	 *is_known;
-	bool	  fits_its_page; /* a stored row's page has room for another version */
+	bool fits_its_page; /* a stored row's page has room for another version */
 } Row;
 
 extern Row *row_unknown(TupleDesc descriptor);

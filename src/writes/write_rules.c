@@ -127,9 +127,8 @@ write_rules_for(ModifyTableState *node)
 	WriteRules rules = {
 		.obstacle = obstacle_in_input(node, input),
 		.is_sensitive = (input.traits & (DRAWS_VALUES | READS_SETTINGS)) != 0,
-		.clashing_traits = input.traits & DRAWS_VALUES ?
-							   DRAWS_VALUES | RUNS_USER_CODE :
-							   0,
+		.clashing_traits =
+			input.traits & DRAWS_VALUES ? DRAWS_VALUES | RUNS_USER_CODE : 0,
 	};
 
 	if (rules.obstacle == NULL)

@@ -1,0 +1,166 @@
+# Nothing that a write does, says or waits for shows that its rows came early.
+use strict;
+use warnings FATAL => 'all';
+
+use PrefetchScan::Test;
+use Test::More;
+
+my $node = start_node('main', 'deadlock_timeout = 10ms', 'max_pred_locks_per_page = 50');
+my ($session, $other) = map { PrefetchScan::Session->new($node) } 1 .. 2;
+my $explains = $session->query('SHOW server_version_num') >= 180000;
+
+set_mode($_, 'stock') for $session, $other;
+$session->query(q{
+	CREATE SEQUENCE s;
+	CREATE TABLE parent AS SELECT generate_series(1, 50) AS id;
+	ALTER TABLE parent ADD PRIMARY KEY (id);
+	CREATE TABLE t (id int PRIMARY KEY, v int8, w text, parent int REFERENCES parent);
+	INSERT INTO t SELECT -i, i FROM generate_series(1, 10) i;
+	CREATE TABLE p (LIKE t INCLUDING INDEXES) PARTITION BY RANGE (id);
+	CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (0) TO (5);
+	CREATE TABLE p2 PARTITION OF p FOR VALUES FROM (5) TO (50);
+
+	CREATE FUNCTION draw() RETURNS trigger LANGUAGE plpgsql AS $$
+	BEGIN
+		NEW.w := nextval('s');
+		PERFORM set_config('my.last', NEW.id::text, true);
+		RAISE NOTICE 'trigger for %', NEW.id;
+		RETURN NEW;
+	END $$;
+	CREATE FUNCTION loud(i int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+	BEGIN
+		RAISE NOTICE 'function for %', i;
+		RETURN i;
+	END $$;
+	CREATE FUNCTION latest() RETURNS int8 STABLE LANGUAGE plpgsql AS $$
+	BEGIN
+		RETURN currval('s');
+	END $$;
+	CREATE FUNCTION recover(statement text) RETURNS text LANGUAGE plpgsql AS $$
+	BEGIN
+		EXECUTE statement;
+		RETURN 'done';
+	EXCEPTION WHEN OTHERS THEN
+		RETURN SQLERRM;
+	END $$;
+	CREATE ROLE clerk;
+	GRANT ALL ON t, s TO clerk});
+
+my $numbers = 'FROM generate_series(1, 10) i';
+my $serial = "SELECT i, nextval('s') $numbers";
+
+sub trigger_on
+{
+	return "CREATE TRIGGER draw BEFORE INSERT OR UPDATE ON $_[0] FOR EACH ROW EXECUTE FUNCTION draw()";
+}
+
+sub transcript
+{
+	my ($mode, $setup, $sql) = @_;
+
+	set_mode($session, $mode);
+	$session->query("BEGIN; $setup; SELECT setval('s', 1); SET LOCAL my.last = 0");
+	my @output = $session->attempt("$sql; RESET ROLE; TABLE t ORDER BY id; TABLE p ORDER BY id; SELECT currval('s')");
+	$session->query('ROLLBACK');
+	return join "\n", @output;
+}
+
+my $notice = 'could notice';
+
+# A name, the set-up, a statement, and why it takes no rows early, if so.
+for my $case (
+	[ 'a sequence', '', "INSERT INTO t $serial RETURNING v" ],
+	[ 'an AFTER trigger', trigger_on('t') =~ s/BEFORE/AFTER/r, "INSERT INTO t $serial" ],
+	[ 'a BEFORE trigger and a plain input', trigger_on('t'), "INSERT INTO t SELECT i + 1 $numbers" ],
+	[ 'a BEFORE trigger and a sequence', trigger_on('t'), "INSERT INTO t $serial", $notice ],
+	[ 'a BEFORE trigger and a setting', trigger_on('t'),
+		"INSERT INTO t SELECT i, current_setting('my.last')::int $numbers", $notice ],
+	[ "a partition's trigger", trigger_on('p2'), "INSERT INTO p $serial" ],
+	[ 'RETURNING currval', '', "INSERT INTO t $serial RETURNING currval('s')", $notice ],
+	[ 'RETURNING a stable function', '', "INSERT INTO t $serial RETURNING latest()", $notice ],
+	[ 'a CHECK', "ALTER TABLE t ADD CHECK (v = lastval()) NOT VALID", "INSERT INTO t $serial", $notice ],
+	[ 'a WHEN', trigger_on('t') =~ s/BEFORE/AFTER/r =~ s/EXECUTE/WHEN (NEW.v = lastval()) EXECUTE/r,
+		"INSERT INTO t $serial", $notice ],
+	[ 'a policy',
+		"ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON t WITH CHECK (v = lastval()); SET ROLE clerk",
+		"INSERT INTO t $serial", $notice ],
+	[ 'ON CONFLICT', '',
+		"INSERT INTO t SELECT -i, nextval('s') $numbers ON CONFLICT (id) DO UPDATE SET v = nextval('s')", $notice ],
+	[ 'a WITH', '', "WITH w AS (INSERT INTO t $serial RETURNING v) SELECT v, currval('s') FROM w", $notice ],
+	[ 'an UPDATE that draws', '', "UPDATE t SET v = nextval('s')", 'concurrent update' ],
+	[ "a user's function", trigger_on('t'), "INSERT INTO t SELECT loud(i) $numbers", 'neither built in' ],
+	[ 'a volatile function', trigger_on('t'), "INSERT INTO t SELECT i, currval('s') $numbers", 'volatile functions' ],
+	[ 'xmax', '', "UPDATE t SET v = (SELECT count(*) FROM t o WHERE o.id <> t.id AND o.xmax <> 0)", 'the input' ],
+	[ 'SERIALIZABLE and a table', 'SET TRANSACTION ISOLATION LEVEL SERIALIZABLE',
+		'INSERT INTO t SELECT id FROM parent', 'SERIALIZABLE' ],
+	[ 'SERIALIZABLE and no table', 'SET TRANSACTION ISOLATION LEVEL SERIALIZABLE',
+		"INSERT INTO t SELECT i - 5, i, NULL, i $numbers ON CONFLICT DO NOTHING" ],
+	[ 'a role that cannot read the referenced table', 'SET ROLE clerk', "INSERT INTO t SELECT i, i, NULL, i $numbers" ],
+	[ 'an index expression that a CHECK protects',
+		'ALTER TABLE t ADD CHECK (v <> 0); CREATE INDEX ON t ((1 / v))',
+		"SELECT recover('INSERT INTO t SELECT i, i - 5 $numbers')", '' ],
+	[ 'an index expression that a trigger protects',
+		'CREATE INDEX ON t ((w::int)); ' . trigger_on('t'), "INSERT INTO t SELECT i, i, 'x' $numbers" ],
+	[ "a user's index expression", 'CREATE INDEX ON t (loud(id))', "INSERT INTO t SELECT i $numbers" ],
+	[ "a write's error before the input's", '', "INSERT INTO t SELECT i / 2, 1 / (i - 8) $numbers", '' ],
+	[ "the input's error after some rows", trigger_on('t'), "INSERT INTO t SELECT i, 1 / (i - 8) $numbers", '' ],
+	[ "the input's error, caught", '', "SELECT recover('INSERT INTO t SELECT id, 1 / (id - 8) FROM parent')", '' ],
+	[ 'a row without a partition', trigger_on('p1'), "INSERT INTO p SELECT i * i $numbers", '' ],
+	[ 'a COPY within a COPY that fails',
+		q{CREATE FUNCTION nest() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			RAISE NOTICE '%', recover('COPY t FROM ''/dev/null'' (FORMAT binary)');
+			GRANT SELECT ON t_id TO clerk; ANALYZE t; RETURN NEW; END $$;
+		  CREATE VIEW t_id AS SELECT 1;
+		  CREATE TRIGGER nest BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION nest()},
+		"COPY t (id) FROM STDIN;\n1\n2\n\\.\nREINDEX TABLE t; INSERT INTO t VALUES (3)", '' ])
+{
+	my ($name, $setup, $sql, $reason) = @$case;
+
+	is(transcript('forced', $setup, $sql), transcript('stock', $setup, $sql), "$name: as in stock");
+	next if !$explains || (defined $reason && $reason eq '');
+
+	my $plan = transcript('forced', $setup, "EXPLAIN (ANALYZE, VERBOSE) $sql");
+	my ($buffered) = $plan =~ /^(?:(?!->).*\n)*?\s*Rows Buffered: (\d+)/;
+	if ($reason)
+	{
+		like($plan, qr/Look-Ahead Limited By: .*$reason/, "$name: EXPLAIN gives the reason");
+	}
+	else
+	{
+		ok($buffered, "$name: rows are fetched early") or diag $plan;
+	}
+}
+
+# While a write waits for another transaction, it holds just the locks that stock would.
+sub locks_while_waiting
+{
+	my ($mode, $table) = @_;
+	my $pid = $session->pid;
+
+	set_mode($session, $mode);
+	$other->query("BEGIN; INSERT INTO $table VALUES (2)");
+	$session->start("BEGIN; INSERT INTO $table SELECT i, i, NULL, i $numbers");
+	$node->poll_query_until('postgres', "SELECT pg_blocking_pids($pid) <> '{}'") or die 'it never waited';
+	my $locks = $other->query(
+		"SELECT relation::regclass, mode FROM pg_locks WHERE pid = $pid AND relation > 0 ORDER BY 1, 2; ROLLBACK");
+	$session->query('ROLLBACK');
+	return $locks;
+}
+
+is(locks_while_waiting('forced', $_), locks_while_waiting('stock', $_), "a write to $_ takes no lock early")
+  for qw(t p);
+
+# Stock fails before it would ask for the lock.
+set_mode($session, 'forced');
+$other->query('BEGIN; LOCK parent, p2');
+for my $table (qw(t p))
+{
+	my (undef, $error) = $session->attempt(
+		"SET lock_timeout = '5s'; INSERT INTO $table SELECT i / 2, i, NULL, i $numbers; RESET lock_timeout");
+	like($error, qr/duplicate key/, "a write to $table waits for no lock early");
+}
+$other->query('ROLLBACK');
+
+$_->quit for $session, $other;
+log_is_clean($node);
+done_testing();
