@@ -178,6 +178,8 @@ explain_node_lookahead(PlanState *node, Relation relation, ExplainState *es)
 		if (summary.limitation == NULL)
 			summary.limitation = keys.limitation;
 	}
+	else if (summary.exists && IsA(node, ModifyTableState))
+		explain_join_keys(&summary.counters, es);
 	if (summary.exists || keys.exists)
 		explain_lookahead(&summary, relation, es);
 }
