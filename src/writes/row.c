@@ -10,6 +10,7 @@
 #include "access/attmap.h"
 #include "access/heapam.h"
 #include "access/xact.h"
+#include "storage/smgr.h"
 #include "utils/datum.h"
 #include "utils/snapmgr.h"
 
@@ -215,7 +216,8 @@ next_on_page(Relation table, ItemPointer tid, TransactionId writer)
 
 /*
  * Moves on to the next row that this transaction has written.  NULL if there is
- * none nearby.  The free space map hands out pages in ascending order, with gaps.
+ * none nearby.  The free space map hands out pages in ascending order, with gaps,
+ * and the table's target block is the one that was written last.
  */
 Row *
 row_stored_after(Relation table, ItemPointer tid)
@@ -223,11 +225,11 @@ row_stored_after(Relation table, ItemPointer tid)
 	TransactionId writer = GetCurrentTransactionIdIfAny();
 
 	ItemPointerInc(tid);
-	for (int pages = 0; pages < CHECK_INTERVAL; pages++)
+	for (int pages = 0; pages < MAX_KEYS_AHEAD; pages++)
 	{
 		Row *row = next_on_page(table, tid, writer);
 
-		if (row)
+		if (row || ItemPointerGetBlockNumber(tid) == RelationGetTargetBlock(table))
 			return row;
 		ItemPointerSet(tid, ItemPointerGetBlockNumberNoCheck(tid) + 1,
 					   FirstOffsetNumber);

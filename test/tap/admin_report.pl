@@ -81,7 +81,7 @@ waits_because($rows->{items}, 200, '200 separate statements inside a function', 
 waits_because($rows->{items_pkey}, '\d\d', 'inside a function', 'and its index');
 unlike(report('SELECT touch(7)')->{items}{why}, qr/separate/, 'one statement that both scans and writes');
 waits_because(report('INSERT INTO notes TABLE wanted')->{items}, 200, 'inside a trigger', 'a trigger');
-waits_because(report('SELECT link_all()')->{items}, '20\d', '(foreign key|constraint)', 'a foreign key');
+cmp_ok(report('SELECT link_all()')->{items}{ahead}, '>', 100, 'a foreign key is read ahead');
 waits_because(report('SELECT * FROM items WHERE id = $1', 'true, 7')->{items}, 1, 'one row', 'a single row');
 waits_because(report("SELECT * FROM items WHERE ctid = '(3,1)'")->{items}, 1, 'TID', 'a TID scan');
 like(report('TABLE scratch')->{scratch}{why}, qr/cached|temporary/, 'a temporary table');
