@@ -61,12 +61,13 @@ $session->query(q{
 	VACUUM ANALYZE});
 
 my $relations = q{FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i')};
-my $reads = "SELECT sum(pg_stat_get_xact_blocks_fetched(oid) - pg_stat_get_xact_blocks_hit(oid)) $relations";
 
 # Runs the code in a transaction that is rolled back, and returns the blocks read.
 sub cold_reads
 {
-	my ($mode, $code) = @_;
+	my ($mode, $code, $kinds) = @_;
+	my $reads = "SELECT sum(pg_stat_get_xact_blocks_fetched(oid) - pg_stat_get_xact_blocks_hit(oid))
+		$relations AND relkind::text ~ '[@{[ $kinds // 'ri' ]}]'";
 
 	set_mode($session, $mode);
 	$session->query("SELECT test.evict(array_agg(oid::regclass), page_cache => false) $relations");
@@ -145,7 +146,8 @@ for my $table (qw(roomy p))
 				my (undef, $error) = $session->attempt(
 					"SAVEPOINT s; COPY $table (id, code) FROM STDIN;\n$data\\.\nROLLBACK TO s");
 				like($error, qr/duplicate key.*COPY $table, line 1$/s, "COPY $table fails in line 1");
-			})
+			},
+			'i')
 	} qw(forced stock);
 	cmp_ok($reads{forced} - $reads{stock}, '>=', 25, "COPY $table reads ahead for its batch");
 }
