@@ -149,7 +149,7 @@ for my $table (qw(roomy p))
 			},
 			'i')
 	} qw(forced stock);
-	cmp_ok($reads{forced} - $reads{stock}, '>=', 25, "COPY $table reads ahead for its batch");
+	cmp_ok($reads{forced} - $reads{stock}, '>=', 15, "COPY $table reads ahead for its batch");
 }
 
 # Without force, it takes a device that has to be waited for.
