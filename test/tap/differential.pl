@@ -184,7 +184,7 @@ sub find_problem
 		work_of($sections, "$n stock"), work_of($sections, "$n ours"),
 		forced => $case->{mode} eq 'forced',
 		failed => scalar($sections->{"$n stock"} =~ /^ERROR:/m),
-		%$case{qw(after_stock work_mem depth)});
+		%$case{qw(after_stock work_mem depth indexes)});
 }
 
 sub count_coverage

@@ -105,6 +105,7 @@ sub excess_blocks
 # How our work exceeds what stock's allows, or undef.  Both runs start from the
 # same shared buffers, unless {after_stock} says that ours found what stock had
 # left there.  {work_mem} is in kB, and {depth} is effective_io_concurrency.
+# A write looks ahead in {indexes}, each of which is allowed a node's memory.
 # {failed} says that an error ended stock's run: rows that were certain to be
 # needed then are not, and their blocks do not count.
 sub excess_work
@@ -118,7 +119,7 @@ sub excess_work
 		return "sorted by $method, stock by $expected" if $method ne $expected;
 	}
 	return "took $ours->{kb} kB, stock $stock->{kb} kB for $stock->{nodes} nodes"
-	  if $ours->{kb} > $stock->{kb} + $run{work_mem} + $node_kb * $stock->{nodes};
+	  if $ours->{kb} > $stock->{kb} + $run{work_mem} + $node_kb * ($stock->{nodes} + ($run{indexes} // 0));
 	return $run{failed} ? undef : scalar excess_blocks($stock, $ours, %run);
 }
 

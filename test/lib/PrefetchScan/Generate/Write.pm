@@ -193,6 +193,7 @@ sub write_case
 			map { checksum_sql($_, "id, $columns, luck, pad, token IS NULL") } @written
 		],
 		tables => [ 'parents', @written ],
+		indexes => 8,
 		writes => 1
 	};
 }
