@@ -157,7 +157,8 @@ check('GiST scan', 'ranges', \%gist_damage, "SELECT id FROM periods WHERE r && '
 check('GiST nearest', 'points', \%gist_damage,
 	"SELECT id FROM periods WHERE id % 2 = 0 ORDER BY p <-> '(30,30)' LIMIT 200");
 check('GiST join', 'ranges', \%gist_damage,
-	'SELECT (SELECT id FROM periods p WHERE p.r && s.r AND (s.n > 5 OR id % 1000 = 999) LIMIT 1) FROM spots s');
+	'SELECT (SELECT id FROM periods p WHERE p.r && s.r AND (s.n > 5 OR id % 1000 = 999) LIMIT 1) FROM spots s',
+	'SELECT id FROM spots s, LATERAL (SELECT id FROM periods p WHERE p.r && s.r OFFSET 0) p LIMIT 130');
 
 if (has_extension($node, 'vector'))
 {
