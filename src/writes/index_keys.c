@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/amapi.h"
 #include "catalog/partition.h"
 #include "catalog/pg_am_d.h"
 #include "nodes/makefuncs.h"
