@@ -56,13 +56,14 @@ sub run_cold
 	set_mode($session, $mode);
 	my $plan = decode_json($session->query("EXPLAIN (FORMAT JSON) $query"))->[0]{Plan};
 	$session->query("SELECT test.evict(ARRAY($stored), page_cache => '$mode' = 'default')");
-	my $result;
-	my $requested = blocks_requested_during($session, sub { $result = $session->query($query) });
+	my ($result, $messages);
+	my $requested = blocks_requested_during($session, sub { ($result, $messages) = $session->attempt($query) });
 	my ($pages, $tables) = split /\|/, $session->query(qq{
 		SELECT count(*), count(DISTINCT coalesce(indrelid, relation))
 		FROM ($stored) AS stored(relation) LEFT JOIN pg_index ON indexrelid = relation
 		JOIN test.pg_buffercache ON relfilenode = pg_relation_filenode(relation)
 		WHERE relforknumber = 0 AND (indexrelid IS NULL OR relblocknumber > 0)});
+	is($messages, '', "$mode: no error");
 	return { plan => $plan, pages => $pages, tables => $tables, rows => $result, requested => $requested };
 }
 
@@ -77,10 +78,11 @@ sub has_node
 sub check
 {
 	my ($name, $query, %expect) = @_;
-	my $stock = run_cold('stock', $query);
-	my $waste = $expect{waste} ? $expect{waste}->($stock->{pages}) : 0;
 
 	subtest $name => sub {
+		my $stock = run_cold('stock', $query);
+		my $waste = $expect{waste} ? $expect{waste}->($stock->{pages}) : 0;
+
 		isnt($stock->{rows}, '', 'it has rows') unless $expect{is_empty};
 		for my $mode (qw(forced default))
 		{
