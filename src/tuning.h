@@ -127,4 +127,12 @@
  */
 #define ROWS_BEFORE_TRIAL 64
 
+/* Partitions. */
+
+/*
+ * Watching a cached child costs about 2% of its scan.  One in so many makes that
+ * too little to measure, and finds a cold stretch within a few children.
+ */
+#define CHILDREN_PER_CHECK 8
+
 #endif

@@ -4,7 +4,7 @@
  *
  * A scan that finds a row or two waits for a root, a leaf and a table page, and
  * has nothing to read ahead.  Its siblings do.  So when a child starts, and the
- * one before it had to wait for the device, a batch of children is probed:
+ * statement has had to wait for the device, a batch of children is probed:
  *
  *	child	 0		 1	 2	 3	 4	 5	 6	 7	 8	...
  *			waits	|---- batch ----|	|---- batch ----|
@@ -13,8 +13,9 @@
  * under way for a rescan, an idle cursor or the end of the statement to clean up.
  *
  * We listen at the children, since one call of the Append may run all of them.
- * Each is heard only the first time that it starts.  Later runs have a join or
- * a subquery above them, whose keys are join_keys.c's.
+ * Until there is a miss, a sample of them will do.  Each is heard only the first
+ * time that it starts: later runs have a join or a subquery above them, whose
+ * keys are join_keys.c's.
  */
 #include "postgres.h"
 
@@ -41,8 +42,9 @@
 
 typedef struct Child
 {
-	Interceptor first_call; /* its node is NULL if it searches no index */
+	Interceptor			  first_call;
 	struct PartitionKeys *keys;
+	int					  position;
 	bool				  is_dealt_with; /* started or probed */
 	int					  speculated_pages;
 } Child;
@@ -54,12 +56,16 @@ typedef struct PartitionKeys
 	Payoff		payoff;
 	int64		reads_seen;
 
-	/* The children that have started one after another, before the current one. */
+	/* The children that have run one after another, before the current one. */
 	int	  streak;
 	int64 reads_before_streak;
-	int	  expected; /* the position that would go on with it */
 
-	Child children[FLEXIBLE_ARRAY_MEMBER];
+	/* The child that we will hear from next if that goes on, and how far on it is. */
+	Child *expected;
+	int	   distance;
+
+	/* NULL for those that we do not listen to. */
+	Child *children[FLEXIBLE_ARRAY_MEMBER];
 } PartitionKeys;
 
 typedef struct Batch
@@ -221,10 +227,10 @@ probe_children(Batch *batch, int first)
 
 	for (int count = 0; position >= 0 && count < batch->max_children; count++)
 	{
-		Child *child = &keys->children[position];
+		Child *child = keys->children[position];
 
 		CHECK_FOR_INTERRUPTS();
-		if (child->first_call.node && !child->is_dealt_with &&
+		if (child && !child->is_dealt_with &&
 			!probe_child(batch, child, position == first))
 			break;
 		payoff_spend(&keys->payoff, keys->policy);
@@ -232,7 +238,10 @@ probe_children(Batch *batch, int first)
 		/* Each child has its own readers, and none sees what the others have in flight. */
 		while (batch->group.blocks_awaited >= Max(read_depth(NULL), 1))
 			wait_for_a_read(batch);
-		if (!pays(keys) || !has_room(batch, reads_before))
+
+		/* The first few bear the cost of setting up, such as catalog lookups. */
+		if ((count >= SAMPLE_SIZE && !pays(keys)) ||
+			!has_room(batch, reads_before))
 			break;
 		position = append_position_after(keys->hints.node, position);
 	}
@@ -271,57 +280,6 @@ run_batch(PartitionKeys *keys, int first)
 	keys->hints.counters.lookahead_scans = keys->hints.counters.keys_probed > 0;
 }
 
-static pg_noinline void
-consider_batch(PartitionKeys *keys, int position, bool has_missed)
-{
-	MemoryContext caller =
-		MemoryContextSwitchTo(keys->hints.node->state->es_query_cxt);
-
-	if (keys->policy == NULL)
-		keys->policy = read_policy_create(NULL);
-	if (has_missed)
-	{
-		read_policy_note_miss(keys->policy);
-		payoff_save_up(&keys->payoff, keys->policy);
-	}
-	if (pays(keys))
-		run_batch(keys, position);
-	MemoryContextSwitchTo(caller);
-}
-
-static TupleTableSlot *
-start_child(Interceptor *self)
-{
-	Child		  *child = (Child *) self;
-	PartitionKeys *keys = child->keys;
-	int			   position = (int) (child - keys->children);
-	bool		   is_first = keys->hints.counters.scans == 0;
-	bool has_missed = pgBufferUsage.shared_blks_read != keys->reads_seen;
-
-	intercept_withdraw(self);
-	if (child->speculated_pages > 0)
-		speculation_refund(speculation_of(self->node->state),
-						   (Work){child->speculated_pages});
-
-	keys->hints.counters.scans = 1;
-	keys->streak = position == keys->expected ? keys->streak + 1 : 0;
-	if (keys->streak == 0)
-		keys->reads_before_streak = pgBufferUsage.shared_blks_read;
-	keys->expected = position;
-	do
-		keys->expected = append_position_after(keys->hints.node,
-											   keys->expected);
-	while (keys->expected >= 0 &&
-		   keys->children[keys->expected].first_call.node == NULL);
-
-	if (!is_first && !child->is_dealt_with && keys->expected >= 0 &&
-		(has_missed || keys->policy || prefetch_scan_force_lookahead))
-		consider_batch(keys, position, has_missed);
-	child->is_dealt_with = true;
-	keys->reads_seen = pgBufferUsage.shared_blks_read;
-	return interceptor_call_inner(self);
-}
-
 /* A quick look, which spares sequential scans and foreign tables our attention. */
 static bool
 may_search_an_index(const Plan *plan)
@@ -336,6 +294,84 @@ may_search_an_index(const Plan *plan)
 			   IsA(plan, ForeignScan) ? NULL :
 										outerPlan(plan);
 	return plan != NULL;
+}
+
+static TupleTableSlot *start_child(Interceptor *self);
+
+static void
+listen_to_child(PartitionKeys *keys, int position)
+{
+	PlanState *node = append_child(keys->hints.node, position);
+	Child	  *child;
+
+	if (keys->children[position] || !may_search_an_index(node->plan))
+		return;
+	child = keys->children[position] = palloc_object(Child);
+	*child = (Child){{LAYER_OBSERVE, start_child}, keys, position};
+	intercept(node, &child->first_call);
+}
+
+static pg_noinline void
+consider_batch(PartitionKeys *keys, const Child *child, bool has_missed)
+{
+	PlanState	 *node = keys->hints.node;
+	MemoryContext caller = MemoryContextSwitchTo(node->state->es_query_cxt);
+
+	if (keys->policy == NULL)
+	{
+		keys->policy = read_policy_create(NULL);
+		for (int i = child->position; i >= 0;
+			 i = append_position_after(node, i))
+			listen_to_child(keys, i);
+	}
+	if (has_missed)
+	{
+		read_policy_note_miss(keys->policy);
+		payoff_save_up(&keys->payoff, keys->policy);
+	}
+	if (pays(keys))
+		run_batch(keys, child->position);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+expect_next_child(PartitionKeys *keys, int position)
+{
+	keys->expected = NULL;
+	keys->distance = 0;
+	while (keys->expected == NULL &&
+		   (position = append_position_after(keys->hints.node, position)) >= 0)
+	{
+		keys->expected = keys->children[position];
+		keys->distance++;
+	}
+}
+
+static TupleTableSlot *
+start_child(Interceptor *self)
+{
+	Child		  *child = (Child *) self;
+	PartitionKeys *keys = child->keys;
+	bool has_missed = pgBufferUsage.shared_blks_read != keys->reads_seen;
+
+	intercept_withdraw(self);
+	if (child->speculated_pages > 0)
+		speculation_refund(speculation_of(self->node->state),
+						   (Work){child->speculated_pages});
+
+	keys->hints.counters.scans = 1;
+	keys->streak = child == keys->expected ? keys->streak + keys->distance : 0;
+	if (keys->streak == 0)
+		keys->reads_before_streak = pgBufferUsage.shared_blks_read;
+
+	if (!child->is_dealt_with &&
+		(has_missed || keys->policy || prefetch_scan_force_lookahead) &&
+		append_position_after(keys->hints.node, child->position) >= 0)
+		consider_batch(keys, child, has_missed);
+	expect_next_child(keys, child->position);
+	child->is_dealt_with = true;
+	keys->reads_seen = pgBufferUsage.shared_blks_read;
+	return interceptor_call_inner(self);
 }
 
 static const HintMethods hint_methods = {false};
@@ -359,14 +395,10 @@ partition_keys_attach(PlanState *node)
 	if (searching < MIN_CHILDREN)
 		return;
 
-	keys = palloc0(offsetof(PartitionKeys, children) + sizeof(Child) * count);
-	keys->expected = -1;
+	keys = palloc0(offsetof(PartitionKeys, children) + sizeof(Child *) * count);
+	keys->reads_seen = pgBufferUsage.shared_blks_read;
 	hints_register(&keys->hints, node, &hint_methods);
-	for (int i = 0; i < count; i++)
-	{
-		if (!may_search_an_index(append_child(node, i)->plan))
-			continue;
-		keys->children[i] = (Child){{LAYER_OBSERVE, start_child}, keys};
-		intercept(append_child(node, i), &keys->children[i].first_call);
-	}
+	for (int i = 0; i < count;
+		 i += i < CHILDREN_PER_CHECK ? 1 : CHILDREN_PER_CHECK)
+		listen_to_child(keys, i);
 }

@@ -146,6 +146,13 @@ sub check_table
 
 check_table('native', 'Append');
 
+# The cold stretch begins among children of which only some are watched.
+set_mode($session, 'default');
+evict($session, map { "native_$_" } 0 .. $days - 1);
+$session->query("SELECT * FROM native WHERE device = 7 AND at < $start + interval '18 days'");
+cmp_ok(blocks_requested_during($session, sub { $session->query('SELECT count(note) FROM native WHERE device = 7') }),
+	'>', 0, 'cold partitions after cached ones are found');
+
 # The fifth branch is within reach of a batch but never runs, so its key must not be evaluated.
 my @branches = map { "SELECT * FROM native_$_ WHERE device = " . (0, 0, 0, 7, '1 / zero', 7)[$_] } 0 .. 5;
 check('a key that would fail',
