@@ -13,7 +13,7 @@ use warnings FATAL => 'all';
 
 use IPC::Run;
 use JSON::PP qw(decode_json);
-use List::Util qw(any first max min);
+use List::Util qw(all any first max min);
 use PostgreSQL::Test::Utils;
 use PrefetchScan::Generate::Case;
 use PrefetchScan::Generate::Random;
@@ -57,19 +57,19 @@ my $intended_error = join '|', 'division by zero',
   # Rounding can put a polygon nearer than its bounding box.
   'index returned tuples in wrong order';
 
-# The kinds of case that need not request any block.
-my $no_lookahead = '^(INSERT|ON CONFLICT|MERGE|COPY|single)';
-
+# A test for a plan with a node whose properties match all of these patterns.
 sub has_node
 {
-	my (%properties) = @_;
+	my (%patterns) = @_;
 	return sub {
 		any {
 			my $node = $_;
-			!grep { ($node->{$_} // '') ne $properties{$_} } keys %properties
+			all { ($node->{$_} // '') =~ /^(?:$patterns{$_})$/ } keys %patterns
 		} plan_nodes(shift);
 	};
 }
+
+my $some = '[1-9].*';
 
 # What a sample of the plans must show between them.
 my %plan_features = (
@@ -80,9 +80,17 @@ my %plan_features = (
 	'backward scans' => has_node('Look-Ahead' => 1, 'Scan Direction' => 'Backward'),
 	'top-N sorts' => has_node('Sort Method' => 'top-N heapsort'),
 	'parallel bitmaps' => has_node('Node Type' => 'Bitmap Heap Scan', 'Parallel Aware' => 1),
-	'lossy bitmaps' => sub { any { $_->{'Lossy Heap Blocks'} && $_->{'Exact Heap Blocks'} } plan_nodes(shift) },
-	'rescanned bitmaps' =>
-	  sub { any { $_->{'Exact Heap Blocks'} && $_->{'Actual Loops'} > 3 } plan_nodes(shift) },
+	'lossy bitmaps' => has_node('Lossy Heap Blocks' => $some, 'Exact Heap Blocks' => $some),
+	'rescanned bitmaps' => has_node('Exact Heap Blocks' => $some, 'Actual Loops' => '\d\d+'),
+	'GiST pages' => has_node('Index Name' => 't2.*_(p|r|word)_idx.*', 'Index Blocks Requested' => $some),
+	$has_vector ? ('HNSW pages' => has_node('Index Name' => '.*_v_idx.*', 'Index Blocks Requested' => $some)) : (),
+
+	# Before 18, stock's nodes cannot show counters.
+	$node->pg_version < 18
+	? ()
+	: ( 'TOAST pages' => has_node('Node Type' => 'Nested Loop|Aggregate|Result', 'Blocks Requested' => $some),
+		'bitmap pages' => has_node('Node Type' => 'Bitmap Heap Scan', 'Blocks Requested' => $some),
+		'pages of later partitions' => has_node('Node Type' => '.*Append', 'Index Blocks Requested' => $some)),
 	map { $_ => has_node('Node Type' => $_) } 'BitmapAnd', 'BitmapOr', 'Append', 'Merge Append');
 
 my (%ran, %looked_ahead, %failed, %plans_with);
@@ -270,6 +278,9 @@ sub run_round
 	my $script = script('\echo @@ setup', @history);
 	my (@cases, %explained);
 
+	# EXPLAIN takes a third run, so it gets only the first few cases of each kind.
+	my $sample = $seed < $first_seed + 2 ? 12 : 2;
+
 	while (@cases < $size)
 	{
 		my $case = random_case($schema);
@@ -279,7 +290,7 @@ sub run_round
 		$case->{changes} = random_changes(@tables);
 		$case->{stock_first} = $case->{after_stock} || chance(0.3);
 		$script .= script(both_runs($case, $n),
-			$case->{query} && $explained{ $case->{kind} }++ < 8 + $n / 100 ? explain_run($case, $n) : (),
+			$case->{query} && $explained{ $case->{kind} }++ < $sample ? explain_run($case, $n) : (),
 			"\\echo \@\@ $n done");
 	}
 	$script .= script(mode_sql('stock'), 'SET enable_bitmapscan = on',
@@ -320,13 +331,14 @@ for (my ($done, $seed) = (0, $first_seed); $done < $queries; $done += $round_siz
 diag sprintf '%6d times %s', $failed{$_}, $_ for sort keys %failed;
 diag sprintf '%d of %d cases requested blocks early', $looked_ahead{all}, $ran{all};
 note sprintf '%-24s %6d of %6d', $_, $looked_ahead{$_}, $ran{$_} for sort keys %ran;
+note sprintf '%6d sampled plans show %s', $plans_with{$_}, $_ for sort keys %plans_with;
 
 # A run that only repeats a failure is too short to cover everything.
 if ($queries >= 2 * $round_size && !$ENV{PREFETCH_SCAN_KINDS})
 {
 	cmp_ok($looked_ahead{all}, '>', $queries / 3, 'a third of the cases looked ahead');
 	ok($looked_ahead{$_}, "looked ahead: $_")
-	  for grep({ !/$no_lookahead/ } case_kinds($has_vector)), qw(btree hash gist spgist), 'default, cold';
+	  for case_kinds($has_vector), qw(btree hash gist spgist), 'default, cold';
 	ok($plans_with{$_}, "plans show $_") for sort keys %plan_features;
 }
 log_is_clean($node);

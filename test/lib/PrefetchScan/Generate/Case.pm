@@ -282,7 +282,7 @@ my @kinds = (
 	[ 'whole row', 1.5, \&whole_row_query ],
 	[ 'join subquery', 2, \&join_subquery_query ],
 	[ 'bitmap', 6, \&bitmap_query ],
-	[ 'bitmap, lossy', 0.4, \&lossy_bitmap_query ],
+	[ 'bitmap, lossy', 0.5, \&lossy_bitmap_query ],
 	[ 'bitmap, inner', 2.5, \&bitmap_join_query ],
 	[ 'bitmap, parallel', 0.6, on_bitmaps(\&parallel_query, bitmap => 1) ],
 	[ 'bitmap, cursor', 1, sub { as_cursor(bitmap_query(@_)) } ],

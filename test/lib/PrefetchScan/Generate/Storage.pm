@@ -40,6 +40,10 @@ sub bitmap_query
 	my ($schema) = @_;
 	my $scan = bitmap_scan(pick(@{ $schema->{tables} }, $schema->{tables}[0]), 'x', row_count());
 
+	# Two conditions must each leave many pages before the planner uses both indexes.
+	@$scan{qw(table method columns where)} =
+	  ($schema->{tables}[0], 'gin', ['x.w'], [ 'x.grp < ' . between(3, 8), "x.tags @> '{@{[ between(0, 6) ]}}'" ])
+	  if chance(0.1);
 	add_hazard($scan, sometimes_hazard());
 	return { %{ with_bitmaps({ sql => [ statement($scan) ] }) }, method => "bitmap from $scan->{method}" };
 }
@@ -47,7 +51,7 @@ sub bitmap_query
 sub lossy_bitmap_query
 {
 	my ($schema) = @_;
-	my $rows = "SELECT w, row_number() OVER () n FROM $schema->{tables}[0]{name} WHERE id > " . between(0, 600);
+	my $rows = "SELECT w, row_number() OVER () n FROM $schema->{tables}[0]{name} WHERE grp >= " . between(0, 10);
 
 	return with_bitmaps(
 		{
