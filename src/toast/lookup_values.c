@@ -10,6 +10,7 @@
 
 #include "access/heaptoast.h"
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "utils/rel.h"
 
 #include "toast/chunk_probes.h"
@@ -52,7 +53,9 @@ lookup_values_follow(ProbeTarget *target, ScanState *scan, ProbeSet *probes,
 	MemoryContext caller;
 	List		 *columns;
 
-	if (!plan_has_mark(scan->ps.state->es_plannedstmt->planTree, MARK_TOAST))
+	/* Looking at a row would take a predicate lock that stock may not. */
+	if (!plan_has_mark(scan->ps.state->es_plannedstmt->planTree, MARK_TOAST) ||
+		IsolationIsSerializable())
 		return;
 	caller = MemoryContextSwitchTo(set_memory);
 

@@ -158,6 +158,28 @@ my @branches = map { "SELECT * FROM native_$_ WHERE device = " . (0, 0, 0, 7, '1
 check('a key that would fail',
 	"SELECT r.* FROM (SELECT 0 AS zero OFFSET 0) z, LATERAL (@{[ join ' UNION ALL ', @branches ]} LIMIT 2) r", @doubled);
 
+$session->query(q{
+	CREATE TABLE documents (part int, id int, body text STORAGE EXTERNAL) PARTITION BY LIST (part);
+	SELECT format('CREATE TABLE documents_%s PARTITION OF documents FOR VALUES IN (%1$s)', part)
+	FROM generate_series(0, 11) part \gexec
+	INSERT INTO documents
+		SELECT part, id, repeat(md5(id::text), 100) FROM generate_series(0, 11) part, generate_series(1, 20) id;
+	CREATE INDEX ON documents (id)});
+$session->query('VACUUM ANALYZE documents');
+
+# The query stops in the sixth partition, and a batch has gone further.
+sub predicate_locks
+{
+	set_mode($session, shift);
+	return $session->query(q{
+		BEGIN ISOLATION LEVEL SERIALIZABLE;
+		SELECT part FROM documents WHERE id = 7 AND md5(body) <> '' AND part + 0 IN (5, 10) LIMIT 1;
+		SELECT locktype, relation, page, tuple FROM pg_locks
+		WHERE pid = pg_backend_pid() AND mode = 'SIReadLock' ORDER BY 1, 2, 3, 4;
+		ROLLBACK});
+}
+is(predicate_locks('forced'), predicate_locks('stock'), "probes take no predicate locks");
+
 SKIP:
 {
 	skip 'TimescaleDB is not installed', 1 unless $has_timescale;
