@@ -23,6 +23,7 @@
 #include "miscadmin.h"
 #include "storage/buf_internals.h"
 #include "storage/ipc.h"
+#include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
 #include "admin/server_layout.h"
@@ -72,12 +73,22 @@ check_scans(void)
 	RelationData	  relation = {.rd_att = CreateTemplateTupleDesc(0),
 								  .rd_index = &no_keys};
 	IndexScanDesc	  scan = btbeginscan(&relation, 0, 0);
+	GISTScanOpaque	  gist = gistbeginscan(&relation, 0, 0)->opaque;
 
 	expect_size(scan, IndexScanDescData);
 	expect_size(scan->opaque, BTScanOpaqueData);
 	expect_size(hashbeginscan(&relation, 0, 0)->opaque, HashScanOpaqueData);
-	expect_size(gistbeginscan(&relation, 0, 0)->opaque, GISTScanOpaqueData);
+	expect_size(gist, GISTScanOpaqueData);
+	expect_size(gist->giststate, GISTSTATE);
 	expect_size(begin_heap_fetch(&relation), IndexFetchHeapData);
+}
+
+/* From 19 on it is not allocated, so look at one of its last members. */
+static void
+check_index_routine(void)
+{
+	expect(GetIndexAmRoutine(F_BTHANDLER)->amparallelrescan == btparallelrescan,
+		   "IndexAmRoutine");
 }
 
 /* The original has room to spare, in case the server's nodes are larger. */
@@ -149,6 +160,7 @@ server_layout_check(void)
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 	check_scans();
+	check_index_routine();
 	check_nodes();
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);

@@ -153,7 +153,7 @@ my %mismatches = (
 	partitions => 'set of buffer mapping locks',
 	map { $_ => $_ }
 	  qw(BTScanOpaqueData HashScanOpaqueData GISTScanOpaqueData IndexFetchHeapData
-	  PlanState CustomScan BufferDesc));
+	  IndexAmRoutine PlanState CustomScan BufferDesc));
 
 sub warning_of
 {
