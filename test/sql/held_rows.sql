@@ -33,7 +33,7 @@ SELECT compare('SELECT n FROM visits JOIN groups g ON g.grp = ' || :'lookup', 'H
 SET enable_mergejoin = on;
 SET enable_hashjoin = off;
 SELECT compare($$
-	SELECT n, (SELECT pad FROM items WHERE id = first_item + n) FROM visits JOIN groups USING (grp)$$,
+	SELECT n, (SELECT pad FROM items WHERE id = first_item + n) FROM visits v JOIN groups g ON g.grp + 0 = v.grp$$,
 	'Merge Join');
 SET enable_mergejoin = off;
 SET enable_nestloop = on;
