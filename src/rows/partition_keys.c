@@ -209,6 +209,18 @@ wait_for_a_read(Batch *batch)
 	payoff_spend(&batch->keys->payoff, batch->keys->policy);
 }
 
+/* Each child has its own readers, and none sees what the others have in flight. */
+static bool
+keeps_device_busy(const Batch *batch)
+{
+	const Counters *all = &batch->keys->hints.counters;
+	int64			in_flight = all->heap.requested - all->heap.used +
+					  all->index.requested - all->index.used;
+
+	return in_flight >= read_depth(NULL) ||
+		   !probe_set_has_room(batch->row.probes);
+}
+
 /* Its readers have to fit in work_mem, and its pages to stay cached until their turn. */
 static bool
 has_room(const Batch *batch, int64 reads_before)
@@ -234,9 +246,7 @@ probe_children(Batch *batch, int first)
 			!probe_child(batch, child, position == first))
 			break;
 		payoff_spend(&keys->payoff, keys->policy);
-
-		/* Each child has its own readers, and none sees what the others have in flight. */
-		while (batch->group.blocks_awaited >= Max(read_depth(NULL), 1))
+		while (!probe_group_is_done(&batch->group) && keeps_device_busy(batch))
 			wait_for_a_read(batch);
 
 		/* The first few bear the cost of setting up, such as catalog lookups. */
