@@ -16,6 +16,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
+#include "utils/typcache.h"
 
 #include "am/support_functions.h"
 #include "compat.h"
@@ -35,6 +36,7 @@ typedef struct Survey
 #define RISK_BITS 2
 
 static void survey_plan(Survey *survey, Plan *plan, bool runs_once);
+static bool survey_expression(Node *node, Survey *survey);
 
 /* Returns whether there is no point in looking further. */
 static bool
@@ -106,6 +108,19 @@ survey_subplan(Survey *survey, int plan_id)
 					false);
 }
 
+/* Its constraints are not in the tree. */
+static void
+survey_domain(Survey *survey, Oid type)
+{
+	DomainConstraintRef *domain = palloc_object(DomainConstraintRef);
+
+	check_stack_depth();
+	note_risk(survey, RISK_OF_ERROR);
+	InitDomainConstraintRef(type, domain, CurrentMemoryContext, false);
+	foreach_node(DomainConstraintState, constraint, domain->constraints)
+		survey_expression((Node *) constraint->check_expr, survey);
+}
+
 static bool
 survey_expression(Node *node, Survey *survey)
 {
@@ -153,8 +168,10 @@ survey_expression(Node *node, Survey *survey)
 			note_risk(survey, RISK_OF_ERROR);
 			break;
 		case T_CurrentOfExpr:
-		case T_CoerceToDomain: /* its constraints are not in the tree */
 			return note_risk(survey, RISK_OF_EFFECTS);
+		case T_CoerceToDomain:
+			survey_domain(survey, ((CoerceToDomain *) node)->resulttype);
+			break;
 		case T_SubPlan:
 			/* A scalar subquery fails on a second row. */
 			note_risk(survey, RISK_OF_ERROR);

@@ -229,7 +229,8 @@ row_stored_after(Relation table, ItemPointer tid)
 	{
 		Row *row = next_on_page(table, tid, writer);
 
-		if (row || ItemPointerGetBlockNumber(tid) == RelationGetTargetBlock(table))
+		if (row ||
+			ItemPointerGetBlockNumber(tid) == RelationGetTargetBlock(table))
 			return row;
 		ItemPointerSet(tid, ItemPointerGetBlockNumberNoCheck(tid) + 1,
 					   FirstOffsetNumber);
