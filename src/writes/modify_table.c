@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/rel.h"
 
@@ -132,27 +133,39 @@ fill_queue(Writer *writer, int max_rows)
 	pacer_end_burst(&writer->pacer, burst);
 }
 
+static TupleTableSlot *watch_row(Interceptor *self);
+
 static TupleTableSlot *
-next_row(Interceptor *self)
+next_held_row(Interceptor *self)
 {
 	Writer *writer = (Writer *) self;
-	int		burst_rows;
 
-	if (likely(row_queue_length(&writer->queue) == 0))
-	{
-		if (unlikely(writer->queue.current != NULL))
-			row_queue_free_current(&writer->queue);
-		if (unlikely(writer->error != NULL))
-			ReThrowError(writer->error);
-		if (!writer->has_ended)
-			call_input(writer);
-		if (writer->has_ended)
-			return NULL;
-		if ((burst_rows = pacer_rows_for_burst(&writer->pacer)) == 0)
-			return writer->fetched;
-		fill_queue(writer, burst_rows);
-	}
-	return row_queue_pop(&writer->queue)->slots.first;
+	if (row_queue_length(&writer->queue) > 0)
+		return row_queue_pop(&writer->queue)->slots.first;
+	row_queue_free_current(&writer->queue);
+	if (writer->error)
+		ReThrowError(writer->error);
+	if (writer->has_ended)
+		return NULL;
+	self->next_row = watch_row;
+	return watch_row(self);
+}
+
+/* This is all that a cached write pays for. */
+static TupleTableSlot *
+watch_row(Interceptor *self)
+{
+	Writer		   *writer = (Writer *) self;
+	TupleTableSlot *row = interceptor_call_inner(self);
+	int				burst_rows;
+
+	if (TupIsNull(row) ||
+		(burst_rows = pacer_rows_for_burst(&writer->pacer)) == 0)
+		return row;
+	writer->fetched = row;
+	fill_queue(writer, burst_rows);
+	self->next_row = next_held_row;
+	return next_held_row(self);
 }
 
 static void
@@ -172,6 +185,21 @@ find_obstacle(NodeHints *hints, bool verbose)
 static const HintMethods hint_methods = {.end = end,
 										 .before_explain = find_obstacle};
 
+/* The planner hook leaves an index scan stock if it finds one row at most. */
+static bool
+yields_one_row(const PlanState *input)
+{
+	return (IsA(input, ResultState) && outerPlanState(input) == NULL) ||
+		   (IsA(input, IndexScanState) && input->plan->plan_rows <= 1);
+}
+
+static bool
+is_explained(const EState *estate)
+{
+	return estate->es_instrument ||
+		   (estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY);
+}
+
 void
 modify_table_attach(PlanState *node)
 {
@@ -181,6 +209,9 @@ modify_table_attach(PlanState *node)
 	if (!IsA(node, ModifyTableState))
 		return;
 	table = ((ModifyTableState *) node)->rootResultRelInfo->ri_RelationDesc;
+	if (yields_one_row(outerPlanState(node)) && pacer_can_sleep(table) &&
+		!is_explained(node->state))
+		return;
 	if (!table_can_be_probed(table) ||
 		!(table->rd_rel->relhasindex || table->rd_rel->relhassubclass ||
 		  table->trigdesc))
@@ -188,7 +219,7 @@ modify_table_attach(PlanState *node)
 
 	writer = palloc0_object(Writer);
 	writer->node = (ModifyTableState *) node;
-	writer->interceptor = (Interceptor){LAYER_OBSERVE, next_row};
+	writer->interceptor = (Interceptor){LAYER_OBSERVE, watch_row};
 	pacer_start(&writer->pacer, table, &writer->hints.counters);
 	intercept(outerPlanState(node), &writer->interceptor);
 	hints_register(&writer->hints, node, &hint_methods);

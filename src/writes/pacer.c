@@ -23,13 +23,20 @@
 
 static WriteHistory histories[REMEMBERED_TABLES];
 
+/* The latest bursts, whatever their tables, that have found nothing to read. */
+static int idle_bursts;
+
 static WriteHistory *
 place_of(Oid table)
 {
 	return &histories[murmurhash32(table) % REMEMBERED_TABLES];
 }
 
-/* A policy keeps the settings that it was made with.  Never call within a burst. */
+/*
+ * A policy keeps the settings that it was made with.  It also goes on believing
+ * in the device for as long as it is given no block to advise.  In either case
+ * we start afresh, so never call this within a burst.
+ */
 static ReadPolicy *
 current_policy(void)
 {
@@ -39,7 +46,7 @@ current_policy(void)
 	static bool			 is_forced;
 	MemoryContext		 caller;
 
-	if (policy && depth == read_depth(NULL) &&
+	if (policy && idle_bursts < SAMPLE_SIZE && depth == read_depth(NULL) &&
 		is_forced == prefetch_scan_force_lookahead)
 		return policy;
 	if (memory == NULL)
@@ -47,12 +54,35 @@ current_policy(void)
 									   ALLOCSET_SMALL_SIZES);
 	depth = read_depth(NULL);
 	is_forced = prefetch_scan_force_lookahead;
+	idle_bursts = 0;
 	policy = NULL;
 	MemoryContextReset(memory);
 	caller = MemoryContextSwitchTo(memory);
 	policy = read_policy_create(NULL);
 	MemoryContextSwitchTo(caller);
 	return policy;
+}
+
+/*
+ * For a write of one row.  If nothing at all has been read since the last such
+ * write began, this one need not even be watched.
+ */
+bool
+pacer_can_sleep(Relation table)
+{
+	static int64		reads_seen;
+	const WriteHistory *known = place_of(RelationGetRelid(table));
+	int64				before = reads_seen;
+
+	reads_seen = pgBufferUsage.shared_blks_read;
+	return reads_seen == before && known->patience == 0 &&
+		   !prefetch_scan_force_lookahead;
+}
+
+static int64
+rows_between_trials(const Pacer *pacer)
+{
+	return (int64) ROWS_BEFORE_TRIAL << pacer->history.idle_trials;
 }
 
 void
@@ -67,9 +97,9 @@ pacer_start(Pacer *pacer, Relation table, Counters *counters)
 		.history = known->table == oid ? *known : (WriteHistory){oid},
 		.counters = counters,
 		.reads_seen = pgBufferUsage.shared_blks_read,
-		.rows_to_trial = may_have_keys ? ROWS_BEFORE_TRIAL : PG_INT64_MAX,
-		.trial_interval = ROWS_BEFORE_TRIAL,
 	};
+	pacer->rows_to_trial = may_have_keys ? rows_between_trials(pacer) :
+										   PG_INT64_MAX;
 	if (prefetch_scan_force_lookahead)
 		pacer->history.patience = SAMPLE_SIZE;
 }
@@ -97,6 +127,7 @@ note_misses(Pacer *pacer)
 		return;
 
 	pacer->history.patience = SAMPLE_SIZE;
+	pacer->history.idle_trials = 0;
 	open_account(pacer, policy);
 	payoff_add(&pacer->history.payoff, policy,
 			   misses * read_policy_latency_us(policy) * NS_PER_US /
@@ -135,7 +166,9 @@ pacer_decide(Pacer *pacer)
 	pacer->history.patience = 0;
 	if (pacer->rows_to_trial > 0)
 		return 0;
-	pacer->rows_to_trial = pacer->trial_interval *= 2;
+	if (rows_between_trials(pacer) < ROWS_BEFORE_TRIAL * ROWS_BEFORE_TRIAL)
+		pacer->history.idle_trials++;
+	pacer->rows_to_trial = rows_between_trials(pacer);
 	return read_depth(NULL) > 1;
 }
 
@@ -180,10 +213,12 @@ pacer_end_burst(Pacer *pacer, Burst *burst)
 		pacer->counters->scans = pacer->counters->lookahead_scans = 1;
 		pacer->burst_rows = Min(2 * pacer->burst_rows, MAX_KEYS_AHEAD);
 		pacer->history.patience = SAMPLE_SIZE;
+		idle_bursts = 0;
 		pacer->reads_seen = pgBufferUsage.shared_blks_read;
 	}
 	else if (!prefetch_scan_force_lookahead)
 	{
+		idle_bursts++;
 		pacer->burst_rows = 0;
 		pacer->history.patience = Max(pacer->history.patience - 1, 0);
 	}

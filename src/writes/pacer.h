@@ -14,7 +14,8 @@
 typedef struct WriteHistory
 {
 	Oid	   table;
-	int	   patience; /* bursts that may still find everything cached */
+	int	   patience;	/* bursts that may still find everything cached */
+	int	   idle_trials; /* since the last wait */
 	Payoff payoff;
 } WriteHistory;
 
@@ -25,7 +26,6 @@ typedef struct Pacer
 	Counters	*counters;
 	int64		 reads_seen;
 	int64		 rows_to_trial;
-	int64		 trial_interval;
 	int			 burst_rows;
 
 	/* Of the burst that is under way. */
@@ -34,6 +34,7 @@ typedef struct Pacer
 	uint64		requested_before;
 } Pacer;
 
+extern bool pacer_can_sleep(Relation table);
 extern void pacer_start(Pacer *pacer, Relation table, Counters *counters);
 extern void pacer_finish(Pacer *pacer);
 extern int	pacer_decide(Pacer *pacer);

@@ -120,8 +120,7 @@ for my $case (
 	[ 'a COPY within a COPY that fails',
 		q{CREATE FUNCTION nest() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 			RAISE NOTICE '%', recover('COPY t FROM ''/dev/null'' (FORMAT binary)');
-			GRANT SELECT ON t_id TO clerk; ANALYZE t; RETURN NEW; END $$;
-		  CREATE VIEW t_id AS SELECT 1;
+			ANALYZE t; RETURN NEW; END $$;
 		  CREATE TRIGGER nest BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION nest()},
 		"COPY t (id) FROM STDIN;\n1\n2\n\\.\nREINDEX TABLE t; INSERT INTO t VALUES (3)", '' ])
 {
