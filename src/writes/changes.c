@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
-#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/rel.h"
@@ -35,9 +34,8 @@ list_generated_columns(Table *table)
 			ATTRIBUTE_GENERATED_STORED)
 			table->generated =
 				lappend(table->generated,
-						makeTargetEntry(expression_planner(
-											(Expr *) build_column_default(
-												table->relation, i + 1)),
+						makeTargetEntry(formula_plan(build_column_default(
+											table->relation, i + 1)),
 										i + 1, NULL, false));
 	}
 	table->has_generated = true;

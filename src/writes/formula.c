@@ -10,6 +10,7 @@
 
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/resowner.h"
 
 #include "query/risk.h"
@@ -59,6 +60,24 @@ collect_columns(Node *node, Formula *formula)
 	return expression_tree_walker(node, collect_columns, formula);
 }
 
+static bool
+may_run(Hazards hazards)
+{
+	return hazards.risk != RISK_OF_EFFECTS && hazards.traits == 0;
+}
+
+/*
+ * Makes an expression from the catalogs fit for formula_create().  Planning calls
+ * functions too, so one that would be refused is left as it is.
+ */
+Expr *
+formula_plan(Node *stored)
+{
+	return stored && may_run(hazards_of_compiling(stored)) ?
+			   expression_planner((Expr *) stored) :
+			   (Expr *) stored;
+}
+
 /* It lives in the current memory context, which evaluating it also uses. */
 Formula *
 formula_create(Expr *expression)
@@ -67,8 +86,7 @@ formula_create(Expr *expression)
 	Hazards	 hazards = hazards_of_compiling((Node *) expression);
 
 	formula->may_fail = hazards.risk != RISK_NONE;
-	if (hazards.risk != RISK_OF_EFFECTS && hazards.traits == 0 &&
-		!collect_columns((Node *) expression, formula))
+	if (may_run(hazards) && !collect_columns((Node *) expression, formula))
 		formula->state = ExecInitExpr(expression, NULL);
 	return formula;
 }

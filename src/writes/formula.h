@@ -11,6 +11,7 @@
 
 typedef struct Formula Formula;
 
+extern Expr	   *formula_plan(Node *stored);
 extern Formula *formula_create(Expr *expression);
 extern bool		formula_evaluate(Formula *formula, ExprContext *context,
 								 const Row *own, const Row *inner,

@@ -11,9 +11,10 @@
 #include "access/amapi.h"
 #include "catalog/partition.h"
 #include "catalog/pg_am_d.h"
-#include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/builtins.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "tuning.h"
 #include "writes/index_keys.h"
@@ -57,15 +58,29 @@ note_indexed_columns(Table *table, const TableIndex *index)
 				   &table->indexed_columns);
 }
 
+/* The relcache's copy is planned, which calls functions as the current role. */
+static Node *
+stored_tree(Relation index, AttrNumber field)
+{
+	bool  isnull;
+	Datum tree = SysCacheGetAttr(INDEXRELID, index->rd_indextuple, field,
+								 &isnull);
+
+	return isnull ? NULL : stringToNode(TextDatumGetCString(tree));
+}
+
 static void
 add_index(Table *table, Relation relation)
 {
 	TableIndex *index = palloc_object(TableIndex);
-	List	   *predicate = RelationGetIndexPredicate(relation);
+	List *expressions = (List *) stored_tree(relation, Anum_pg_index_indexprs);
 
-	*index = (TableIndex){table, relation,
-						  RelationGetIndexExpressions(relation),
-						  predicate ? make_ands_explicit(predicate) : NULL};
+	*index = (TableIndex){table, relation, NIL,
+						  formula_plan(
+							  stored_tree(relation, Anum_pg_index_indpred))};
+	foreach_ptr(Node, expression, expressions)
+		index->expressions = lappend(index->expressions,
+									 formula_plan(expression));
 	if (!relation->rd_indam->amsummarizing)
 		note_indexed_columns(table, index);
 	if (relation->rd_rel->relam == BTREE_AM_OID &&

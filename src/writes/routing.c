@@ -56,8 +56,11 @@ search_bounds(PartitionKey key, PartitionBoundInfo bounds, Datum *values,
 								   key->partnatts, key->partsupfunc,
 								   key->partcollation, values, isnull) %
 							   bounds->nindexes];
-	if (memchr(isnull, true, key->partnatts))
-		return bounds->null_index;
+	for (int i = 0; i < key->partnatts; i++)
+	{
+		if (isnull[i])
+			return bounds->null_index;
+	}
 	if (key->strategy == PARTITION_STRATEGY_RANGE)
 		return bounds
 			->indexes[1 + partition_range_datum_bsearch(

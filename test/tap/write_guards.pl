@@ -106,6 +106,10 @@ for my $case (
 	[ 'a function that the role may not call',
 		'CREATE INDEX ON t (sign(v::numeric)); REVOKE EXECUTE ON FUNCTION sign(numeric) FROM PUBLIC; SET ROLE clerk',
 		"INSERT INTO t SELECT NULL, i $numbers", '' ],
+	[ "a function in the referenced table's index",
+		'CREATE INDEX ON parent ((id + loud(1))); REVOKE EXECUTE ON FUNCTION loud FROM PUBLIC;'
+		  . 'ALTER INDEX parent_expr_idx SET (fillfactor = 50); SET ROLE clerk',
+		"INSERT INTO t SELECT i, i, NULL, i $numbers", '' ],
 	[ 'a role that cannot read the referenced table', 'SET ROLE clerk', "INSERT INTO t SELECT i, i, NULL, i $numbers" ],
 	[ 'an index expression that a CHECK protects',
 		'ALTER TABLE t ADD CHECK (v <> 0); CREATE INDEX ON t ((1 / v))',
