@@ -58,9 +58,23 @@ check_scan('rescans', "SELECT n, (SELECT sum(id) FROM things WHERE p <@ circle(p
 	FROM generate_series(0, 100, 50) n");
 
 $session->query('SET enable_bitmapscan = on; SET enable_indexscan = off');
-check_scan('bitmap', "SELECT id FROM things WHERE $region", 'default');
-check_scan('bitmap of a list',
-	"SELECT id FROM things WHERE p <@ ANY (ARRAY[box '(0,0,50,50)', box '(40,40,99,99)'])");
+for my $condition ($region, "p <@ ANY (ARRAY[box '(0,0,50,50)', box '(40,40,99,99)'])")
+{
+	my $query = "SELECT id FROM things WHERE $condition";
+
+	if ($node->pg_version >= 18)
+	{
+		check_scan("bitmap of $condition", $query, 'default');
+		next;
+	}
+
+	# There, EXPLAIN shows no counters on a bitmap scan.
+	my $stock = cold_search($session, 'stock', 'tree', $query);
+	my $ours;
+	cmp_ok(blocks_requested_during($session, sub { $ours = cold_search($session, 'default', 'tree', $query) }),
+		'>', 0, "bitmap of $condition: pages read early");
+	ok($ours->{rows} eq $stock->{rows}, "bitmap of $condition: stock's rows");
+}
 $session->query('RESET enable_bitmapscan; RESET enable_indexscan');
 
 check_join('join', 'SELECT n, id FROM spots s JOIN things t ON t.p <@ circle(s.p, 2)', 'default');
