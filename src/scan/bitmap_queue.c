@@ -16,6 +16,7 @@
 #include "postgres.h"
 
 #include "port/pg_bitutils.h"
+#include "storage/bufmgr.h"
 
 #include "query/demand.h"
 #include "reader/block_reader.h"
@@ -50,6 +51,7 @@ struct BitmapQueue
 	uint64	   arrived;
 	uint64	   handed;
 	uint64	   taken;
+	uint64	   prefetched; /* see prefetch_as_node_would() */
 	QueuedPage pages[FLEXIBLE_ARRAY_MEMBER];
 };
 
@@ -231,6 +233,26 @@ bitmap_queue_next(BitmapQueue *queue, int in_stream, BitmapPage *page)
 	return true;
 }
 
+/*
+ * The reader stops advising when blocks turn out to be in the kernel's cache.
+ * Those that still wait here need not be, and the node's iterator is past them.
+ */
+static void
+prefetch_as_node_would(BitmapQueue *queue)
+{
+	Relation heap = ((ScanState *) queue->hints->node)->ss_currentRelation;
+	uint64	 end = Min(queue->taken, queue->handed + queue->depth);
+
+	for (queue->prefetched = Max(queue->prefetched, queue->handed);
+		 queue->prefetched < end; queue->prefetched++)
+	{
+		const QueuedPage *entry = page_at(queue, queue->prefetched);
+
+		if (entry->missing)
+			PrefetchBuffer(heap, MAIN_FORKNUM, entry->page.blockno);
+	}
+}
+
 /* The scan has read this block, and began to at that clock_us(), or at 0 if unknown. */
 void
 bitmap_queue_follow(BitmapQueue *queue, BlockNumber block, int64 since_us)
@@ -253,6 +275,8 @@ bitmap_queue_follow(BitmapQueue *queue, BlockNumber block, int64 since_us)
 		bitmap_core_suffices(queue->policy, pending, queue->depth))
 		queue->patience = (Patience){0};
 	look_ahead(queue);
+	if (!read_policy_looks_ahead(queue->policy))
+		prefetch_as_node_would(queue);
 }
 
 /* If so, the scan can do without it until the next miss. */

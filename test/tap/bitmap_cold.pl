@@ -125,6 +125,33 @@ if ($has_stream)
 	$session->query('SET max_parallel_workers_per_gather = 0');
 }
 
+# Only the table's first quarter is in the kernel's cache, and the scan fails at
+# the end of that.  What the device has been asked for by then is all prefetched.
+# Look-ahead starts at a miss that follows a hit, once the scan has taken a while.
+sub bytes_prefetched
+{
+	my $path = $session->query("SELECT pg_relation_filepath('t')");
+	my $bytes_read = q{SELECT substring(pg_read_file('/proc/self/io') FROM 'read_bytes: (\d+)')};
+
+	set_mode($session, @_);
+	evict($session, @relations);
+	$session->query(qq{SELECT test.warm('{t}'); SELECT test.evict('{t}');
+		COPY (SELECT WHERE false) TO PROGRAM 'dd of=$path bs=8k seek=1024 count=0 oflag=nocache conv=notrunc status=none';
+		SELECT id FROM t WHERE ctid = ANY (ARRAY(SELECT format('(%s,1)', b)::tid FROM generate_series(0, 199, 2) b))});
+	my $before = $session->query($bytes_read);
+	$session->attempt('SELECT sum(1 / (id < 1000)::int), count(pg_sleep(0.001)) FROM t WHERE grp < 2');
+	return $session->query($bytes_read) - $before;
+}
+
+if (!$has_stream)
+{
+	$session->query('SET effective_io_concurrency = 200');
+	my $stock = bytes_prefetched('stock');
+	cmp_ok($stock, '>', 150 * 8192, "stock prefetches past what the kernel has cached");
+	cmp_ok(bytes_prefetched('default'), '>', 0.9 * $stock, 'and so do we');
+	$session->query('RESET effective_io_concurrency');
+}
+
 # Reads that are under way hold pins of their own, so the table is cached here.
 sub pins_of_idle_cursor
 {
