@@ -168,6 +168,13 @@ watch_row(Interceptor *self)
 	return next_held_row(self);
 }
 
+/* ModifyTable reads its input once, so no held row is ever dropped. */
+static void
+rescan(Interceptor *self)
+{
+	Assert(row_queue_length(&((Writer *) self)->queue) == 0);
+}
+
 static void
 end(NodeHints *hints)
 {
@@ -219,7 +226,7 @@ modify_table_attach(PlanState *node)
 
 	writer = palloc0_object(Writer);
 	writer->node = (ModifyTableState *) node;
-	writer->interceptor = (Interceptor){LAYER_OBSERVE, watch_row};
+	writer->interceptor = (Interceptor){LAYER_OBSERVE, watch_row, rescan};
 	pacer_start(&writer->pacer, table, &writer->hints.counters);
 	intercept(outerPlanState(node), &writer->interceptor);
 	hints_register(&writer->hints, node, &hint_methods);
