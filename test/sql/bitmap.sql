@@ -82,6 +82,12 @@ SELECT compare_script('DECLARE c CURSOR FOR SELECT id FROM wide WHERE k < 3000',
 	'DELETE FROM wide WHERE CURRENT OF c RETURNING id', 'FETCH ALL FROM c', 'CLOSE c');
 SELECT compare_script('UPDATE wide SET k = k + 1 WHERE k BETWEEN 100 AND 900 RETURNING id, k');
 
+-- The stand-ins outlive an invalidation of their relations, and another scan's error.
+SELECT compare_script('DECLARE c CURSOR FOR SELECT g, id FROM generate_series(0, 5) g JOIN wide ON grp = g',
+	'FETCH 50 FROM c', 'UPDATE pg_class SET relpages = relpages WHERE relname IN (''wide'', ''wide_grp_k_idx'')',
+	'DO $$ BEGIN PERFORM 1 / (id - 3000) FROM wide WHERE grp >= 0; EXCEPTION WHEN division_by_zero THEN END $$',
+	'FETCH ALL FROM c', 'CLOSE c');
+
 -- The index's statistics
 CREATE FUNCTION counted(query text, mode text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
