@@ -107,11 +107,15 @@ note_miss(StandIn *stand_in, BlockNumber block)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Timing every read would slow those that the kernel's cache answers. */
+/*
+ * Timing every read would slow those that the kernel's cache answers.  Reads that
+ * start together end together, so at a depth of 16 only every 16th has to wait.
+ * An odd interval cannot keep missing those.
+ */
 static inline bool
 is_time_to_sample(const StandIn *stand_in)
 {
-	return stand_in->misses_in_a_row % CHECK_INTERVAL == 1;
+	return stand_in->misses_in_a_row % (CHECK_INTERVAL | 1) == 1;
 }
 
 /*
