@@ -101,8 +101,8 @@
 /* Probing that saves nothing takes this share of the time at most: 3%. */
 #define TIME_AT_RISK_DIVISOR 32
 
-/* Runs of an inner side that foretell the next: enough to outvote an odd one. */
-#define INNER_RUNS_REMEMBERED SAMPLE_SIZE
+/* What watching a row costs: two indirect calls and a few loads. */
+#define WATCH_COST_NS 5
 
 /*
  * A TOAST table with fewer pages than this share of its table's serves about one

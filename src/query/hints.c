@@ -63,7 +63,7 @@ hints_end(QueryState *query)
 		counters_add(&total, &hints->counters);
 	}
 	foreach_ptr(RelationData, relation, query->open_relations)
-		relation_close(relation, NoLock);
+		relation_close(relation, AccessShareLock);
 	if (total.scans > 0)
 		stats_report(&total);
 }

@@ -72,11 +72,10 @@ intercept(PlanState *node, Interceptor *interceptor)
 	Interceptor **link = &state->interceptor;
 
 	interceptor->node = node;
-	if (node->ExecProcNodeReal == call_interceptors)
+	if (state->interceptor)
 		interceptor->stock = state->interceptor->stock;
 	else
 	{
-		*link = NULL;
 		interceptor->stock = node->ExecProcNodeReal;
 		ExecSetExecProcNode(node, call_interceptors);
 	}
@@ -87,7 +86,8 @@ intercept(PlanState *node, Interceptor *interceptor)
 	*link = interceptor;
 }
 
-void
+/* Returns whether it may be put back. */
+bool
 intercept_withdraw(Interceptor *interceptor)
 {
 	PlanState	 *node = interceptor->node;
@@ -98,7 +98,7 @@ intercept_withdraw(Interceptor *interceptor)
 	if (node->ExecProcNodeReal != call_interceptors)
 	{
 		interceptor->next_row = interceptor_call_inner;
-		return;
+		return false;
 	}
 
 	while (*link != interceptor)
@@ -106,4 +106,21 @@ intercept_withdraw(Interceptor *interceptor)
 	*link = interceptor->inner;
 	if (state->interceptor == NULL)
 		ExecSetExecProcNode(node, interceptor->stock);
+	return true;
+}
+
+/* A Parallel Hash Join changes its function as it is given shared memory. */
+void
+intercept_again(PlanState *node, PlanState *parent)
+{
+	NodeState *state;
+
+	if (!IsA(node, HashJoinState) || !node->plan->parallel_aware ||
+		node->ExecProcNodeReal == call_interceptors)
+		return;
+	state = query_node_of(node);
+	for (Interceptor *each = state->interceptor; each; each = each->inner)
+		each->stock = node->ExecProcNodeReal;
+	if (state->interceptor)
+		ExecSetExecProcNode(node, call_interceptors);
 }

@@ -38,14 +38,14 @@ struct Interceptor
 	ExecProcNodeMtd stock;
 };
 
-/*
- * Any time between two of the node's rows will do.  A Parallel Hash Join drops
- * the interceptors that it has before its first row.
- */
+/* Any time will do; it sees the calls that begin later. */
 extern void intercept(PlanState *node, Interceptor *interceptor);
 
 /* From now on the node's rows pass it by.  It may still finish its current call. */
-extern void intercept_withdraw(Interceptor *interceptor);
+extern bool intercept_withdraw(Interceptor *interceptor);
+
+/* A NodeVisitor, for when a parallel plan has been set up. */
+extern void intercept_again(PlanState *node, PlanState *parent);
 
 /* What the node would return without this interceptor and those outside it. */
 static inline TupleTableSlot *

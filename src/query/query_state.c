@@ -101,6 +101,11 @@ visit_subtree(PlanState *node, const Visit *above)
 
 	CHECK_FOR_INTERRUPTS();
 
+	/* EXPLAIN may ask once labels are in the tree, which have no number of their own. */
+	if (node->plan->plan_node_id == UNUSED_PLAN_NODE_ID)
+		return outerPlanState(node) &&
+			   visit_subtree(outerPlanState(node), above);
+
 	/* Another extension's node may count on how those below it behave. */
 	if (IsA(node, CustomScanState) ? is_known_parent(node->plan) :
 									 !IsA(node, ForeignScanState))

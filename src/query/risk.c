@@ -11,10 +11,14 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/sysattr.h"
+#include "catalog/pg_language_d.h"
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/acl.h"
+#include "utils/syscache.h"
 #include "utils/fmgroids.h"
 #include "utils/typcache.h"
 
@@ -55,6 +59,21 @@ only_draws_value(Oid function)
 		   function == F_RANDOM_INT4_INT4 || function == F_RANDOM_INT8_INT8;
 }
 
+/* A function in SQL or a procedural language may raise notices, or run queries. */
+bool
+function_may_be_observed(Oid function)
+{
+	HeapTuple row;
+	Oid		  language;
+
+	if (function < FirstNormalObjectId ||
+		(row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function))) == NULL)
+		return false;
+	language = ((Form_pg_proc) GETSTRUCT(row))->prolang;
+	ReleaseSysCache(row);
+	return language != ClanguageId && language != INTERNALlanguageId;
+}
+
 static bool
 survey_function(Oid function, void *argument)
 {
@@ -72,6 +91,10 @@ survey_function(Oid function, void *argument)
 		survey->traits |= READS_SETTINGS;
 	if (function >= FirstUnpinnedObjectId && !get_func_leakproof(function))
 		survey->traits |= RUNS_USER_CODE;
+
+	/* A copy of an expression runs in addition to the plan's own. */
+	if (survey->query == NULL && function_may_be_observed(function))
+		return note_risk(survey, RISK_OF_EFFECTS);
 
 	/* Stock checked this when the statement began, perhaps as another role. */
 	if (survey->query == NULL &&
@@ -121,6 +144,20 @@ survey_domain(Survey *survey, Oid type)
 		survey_expression((Node *) constraint->check_expr, survey);
 }
 
+/* These system columns change under a cursor's snapshot, but not in a copy. */
+static bool
+is_changing_column(Node *node, void *unused)
+{
+	AttrNumber column;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_walker(node, is_changing_column, NULL);
+	column = ((Var *) node)->varattno;
+	return column == MaxTransactionIdAttributeNumber ||
+		   column == MinCommandIdAttributeNumber ||
+		   column == MaxCommandIdAttributeNumber;
+}
+
 static bool
 survey_expression(Node *node, Survey *survey)
 {
@@ -130,13 +167,16 @@ survey_expression(Node *node, Survey *survey)
 	switch (nodeTag(node))
 	{
 		case T_Var:
-			/* Making a whole row fetches its out-of-line values. */
+
+			/*
+			 * Making a whole row fetches its out-of-line values, and only the plan's
+			 * own expression knows which of a subquery's columns are junk.
+			 */
 			if (((Var *) node)->varattno == InvalidAttrNumber)
+				note_risk(survey,
+						  survey->query ? RISK_OF_ERROR : RISK_OF_EFFECTS);
+			else if (is_changing_column(node, NULL))
 				note_risk(survey, RISK_OF_ERROR);
-			else if (((Var *) node)->varattno <=
-						 MinTransactionIdAttributeNumber &&
-					 ((Var *) node)->varattno >= MaxCommandIdAttributeNumber)
-				survey->traits |= SEES_WRITES;
 			break;
 		case T_List:
 		case T_TargetEntry:
@@ -407,7 +447,7 @@ hazards_of_expression(EState *estate, Node *expression)
 	return findings(&survey);
 }
 
-/* A subplan rules it out, and so does a function that this role may not call. */
+/* Ruled out by a subplan, and by a function that can be observed or may not be called. */
 Hazards
 hazards_of_compiling(Node *expression)
 {
@@ -430,6 +470,9 @@ risk_of_unfiltered_rows(PlanState *node)
 	Survey survey = {query_state_of(node->state), RISK_NONE};
 
 	survey_unfiltered(&survey, node->plan, true);
+	if (is_changing_column((Node *) node->plan->targetlist, NULL) ||
+		is_changing_column((Node *) node->plan->qual, NULL))
+		note_risk(&survey, RISK_OF_ERROR);
 	return overall_risk(findings(&survey));
 }
 

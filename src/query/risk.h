@@ -44,6 +44,7 @@ extern Hazards hazards_of_output(PlanState *node);
 extern Hazards hazards_of_expression(EState *estate, Node *expression);
 extern Hazards hazards_of_compiling(Node *expression);
 
+extern bool function_may_be_observed(Oid function);
 extern bool statement_has_effects(EState *estate);
 extern bool any_param_is_pending(const EState *estate, const Bitmapset *params);
 

@@ -4,8 +4,8 @@
  *
  * Core gives shared memory only to a parallel-aware CustomScan, and most
  * look-ahead has no node of its own.  So the top of the workers' part of a plan
- * gets a carrier: such a node, listed as an InitPlan that nothing refers to.
- * It is taken out again before EXPLAIN can see it.
+ * gets a carrier: such a node, listed as a subplan that nothing refers to.
+ * It is set up after all other nodes, and taken out before EXPLAIN can see it.
  *
  * Workers may outlast the leader's shutdown call, so the leader collects when
  * it detaches from the segment, by which time they have exited.
@@ -19,6 +19,7 @@
 
 #include "compat.h"
 #include "query/hints.h"
+#include "query/intercept.h"
 #include "query/worker_counters.h"
 
 typedef struct SharedNode
@@ -38,7 +39,7 @@ typedef struct Carrier
 {
 	CustomScanState state;
 	CustomScan		plan;
-	SubPlanState   *entry; /* in the host's initPlan */
+	SubPlanState   *entry; /* in the host's subPlan */
 	PlanState	   *host;
 	bool			in_worker;
 
@@ -112,6 +113,7 @@ initialize_shared(CustomScanState *state, ParallelContext *parallel,
 	QueryState	   *query = query_state_of(carrier->host->state);
 	SharedCounters *shared = address;
 
+	query_visit_subtree(carrier->host, NULL, intercept_again);
 	SpinLockInit(&shared->mutex);
 	shared->count = list_nodes(carrier, shared);
 	if (parallel->seg == NULL || shared->count == 0)
@@ -137,6 +139,7 @@ static void
 attach_worker(CustomScanState *state, shm_toc *toc, void *address)
 {
 	((Carrier *) state)->shared = address;
+	query_visit_subtree(((Carrier *) state)->host, NULL, intercept_again);
 }
 
 static const CustomExecMethods carrier_methods = {
@@ -169,7 +172,7 @@ add_carrier(PlanState *host, bool in_worker)
 	carrier->entry->planstate = state;
 	carrier->entry->subplan = makeNode(SubPlan);
 	carrier->entry->subplan->subLinkType = CTE_SUBLINK;
-	host->initPlan = lappend(host->initPlan, carrier->entry);
+	host->subPlan = lappend(host->subPlan, carrier->entry);
 
 	query->carriers = lappend(query->carriers, carrier);
 	carrier->cleanup = (MemoryContextCallback){cancel_collection, carrier};
@@ -199,8 +202,8 @@ void
 worker_counters_leave_plan(QueryState *query)
 {
 	foreach_ptr(Carrier, carrier, query->carriers)
-		carrier->host->initPlan = list_delete_ptr(carrier->host->initPlan,
-												  carrier->entry);
+		carrier->host->subPlan = list_delete_ptr(carrier->host->subPlan,
+												 carrier->entry);
 }
 
 /* Is this a worker's part of a plan, whose tree has to match the leader's? */

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "executor/executor.h"
 #include "utils/snapmgr.h"
 
 #include "query/query_state.h"
@@ -43,6 +44,20 @@ hides_current_row(PlanState *node, const KeySource *source)
 	while ((node = query_node_parent(node)) != NULL)
 	{
 		if (!shows_current_row(node))
+			return false;
+	}
+	return true;
+}
+
+/* The node would then go back from a row that is only held. */
+static bool
+may_go_backward(PlanState *node)
+{
+	if (!(node->state->es_top_eflags & EXEC_FLAG_BACKWARD))
+		return false;
+	while ((node = query_node_parent(node)) != NULL)
+	{
+		if (!shows_current_row(node) && !IsA(node, LockRowsState))
 			return false;
 	}
 	return true;
@@ -89,6 +104,8 @@ early_rules_for(PlanState *node, const KeySource *source)
 
 	if (risk == RISK_OF_ERROR)
 		rules.only_certain = "rows that may not be needed could raise an error";
+	else if (may_go_backward(node))
+		rules.only_certain = "the cursor may go backward";
 	else if (hides_current_row(node, source))
 		rules.only_certain = "WHERE CURRENT OF has to find the latest row";
 

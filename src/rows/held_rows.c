@@ -7,8 +7,9 @@
  *			  <-----------------------------------------------
  *						   probing has ceased to pay
  *
- * Watching costs a comparison for each row.  All analysis is put off until the
- * first miss, so a cached statement never pays for it.
+ * All analysis is put off until the first miss, so a cached statement never pays
+ * for it.  Watching takes a few nanoseconds for each row.  Where rows pass so
+ * fast that this shows, it ends, until one of the subqueries has a miss.
  */
 #include "postgres.h"
 
@@ -16,9 +17,11 @@
 #include "executor/instrument.h"
 #include "miscadmin.h"
 
+#include "reader/clock.h"
 #include "rows/early_rules.h"
 #include "rows/row_window.h"
 #include "settings.h"
+#include "tuning.h"
 
 typedef struct HeldRows
 {
@@ -31,9 +34,20 @@ typedef struct HeldRows
 	bool		is_ruled_out;
 	bool		is_counted; /* this execution, among those that looked ahead */
 
+	uint64 rows_watched;
+	int64  watched_since_us;
+	bool   has_alarms;
+	bool   is_withdrawn;
+
 	/* A scan's own slot, while it shows a held row to WHERE CURRENT OF. */
 	TupleTableSlot *scan_slot;
 } HeldRows;
+
+typedef struct Alarm
+{
+	Interceptor interceptor;
+	HeldRows   *held;
+} Alarm;
 
 static HeldRows *
 owner_of(NodeHints *hints)
@@ -41,11 +55,9 @@ owner_of(NodeHints *hints)
 	return (HeldRows *) ((char *) hints - offsetof(HeldRows, hints));
 }
 
-static bool
-saw_miss(void *argument)
+static inline bool
+saw_miss(const HeldRows *held)
 {
-	const HeldRows *held = argument;
-
 	return pgBufferUsage.shared_blks_read != held->reads_seen;
 }
 
@@ -122,8 +134,13 @@ next_held_row(HeldRows *held)
 
 	hints_note_activity(&held->hints);
 	restore_scan_slot(held);
+
+	/* A cursor that can turn back holds no row from one FETCH to the next. */
 	if (!ScanDirectionIsForward(held->interceptor.node->state->es_direction))
-		row_window_step_back(held->window);
+	{
+		Assert(held->interceptor.held_rows == 0);
+		row_window_clear(held->window);
+	}
 	else
 	{
 		while (result == NULL &&
@@ -143,6 +160,66 @@ next_held_row(HeldRows *held)
 	return result;
 }
 
+static TupleTableSlot *
+sound_alarm_on_miss(Interceptor *self)
+{
+	HeldRows	   *held = ((Alarm *) self)->held;
+	int64			reads_before = pgBufferUsage.shared_blks_read;
+	TupleTableSlot *row = interceptor_call_inner(self);
+
+	if (unlikely(pgBufferUsage.shared_blks_read != reads_before) &&
+		held->is_withdrawn)
+	{
+		held->is_withdrawn = false;
+		intercept(held->interceptor.node, &held->interceptor);
+	}
+	return row;
+}
+
+static void
+set_alarms(HeldRows *held)
+{
+	foreach_ptr(PlanState, node, held->supply.source->alarm_nodes)
+	{
+		Alarm *alarm = MemoryContextAlloc(node->state->es_query_cxt,
+										  sizeof(Alarm));
+
+		*alarm = (Alarm){{LAYER_OBSERVE, sound_alarm_on_miss}, held};
+		intercept(node, &alarm->interceptor);
+	}
+	held->has_alarms = true;
+}
+
+static pg_noinline void
+consider_withdrawing(HeldRows *held)
+{
+	int64 rows = (int64) held->rows_watched - LONG_SCAN;
+
+	if (rows == 0)
+		held->watched_since_us = clock_us();
+	else if (!held->is_holding && !held->supply.is_forced &&
+			 (clock_us() - held->watched_since_us) * NS_PER_US <
+				 rows * WATCH_COST_NS * TIME_AT_RISK_DIVISOR)
+	{
+		held->is_withdrawn = intercept_withdraw(&held->interceptor);
+		if (held->is_withdrawn && !held->has_alarms)
+			set_alarms(held);
+	}
+}
+
+/* After a rejected row.  The call of watch() that follows counts it. */
+static bool
+needs_attention(void *argument)
+{
+	HeldRows *held = argument;
+
+	if ((saw_miss(held) && !held->is_ruled_out) ||
+		(held->rows_watched + 1) % LONG_SCAN == 0)
+		return true;
+	held->rows_watched++;
+	return false;
+}
+
 static inline void
 watch(HeldRows *held)
 {
@@ -153,6 +230,8 @@ watch(HeldRows *held)
 	}
 	if (unlikely(saw_miss(held) || held->supply.is_forced) && !held->is_holding)
 		consider_holding(held);
+	if (unlikely(++held->rows_watched % LONG_SCAN == 0))
+		consider_withdrawing(held);
 }
 
 /* The work for a row is done by the parent, between two calls. */
@@ -191,7 +270,7 @@ next_filtered_row(Interceptor *self)
 {
 	HeldRows  *held = (HeldRows *) self;
 	RowSupply *supply = &held->supply;
-	GateOrders orders = {NULL, NULL, held};
+	GateOrders orders = {NULL, needs_attention, held};
 
 	for (;;)
 	{
@@ -199,6 +278,8 @@ next_filtered_row(Interceptor *self)
 		RowSlots		row;
 
 		watch(held);
+		if (unlikely(held->is_withdrawn))
+			return interceptor_call_inner(self);
 		if (unlikely(held->is_holding) &&
 			((result = next_held_row(held)) != NULL || held->is_holding))
 			return result;
@@ -207,7 +288,6 @@ next_filtered_row(Interceptor *self)
 		held->reads_seen = pgBufferUsage.shared_blks_read;
 		if (supply->gate == NULL)
 			return interceptor_call_inner(self);
-		orders.should_stop = held->is_ruled_out ? NULL : saw_miss;
 		switch (filter_gate_next(supply->gate, &orders, &row))
 		{
 			case GATE_NO_ROW:

@@ -31,7 +31,7 @@ typedef struct Run
 	int	   entries;
 } Run;
 
-typedef Run RecentRuns[INNER_RUNS_REMEMBERED];
+typedef Run RecentRuns[SAMPLE_SIZE];
 
 struct InnerHistory
 {
@@ -69,7 +69,7 @@ count_row(InnerHistory *history)
 	history->rows++;
 	history->started = 0;
 	for (int i = 0; i < history->positions; i++)
-		history->runs[i][history->rows % INNER_RUNS_REMEMBERED] = (Run){0};
+		history->runs[i][history->rows % SAMPLE_SIZE] = (Run){0};
 }
 
 /* Call between rows, once all scans are known. */
@@ -113,8 +113,8 @@ begin_run(Observer *observer)
 
 	Assert(history->started < history->scans);
 	observer->row = history->rows;
-	observer->run = &history->runs[history->started++]
-								  [history->rows % INNER_RUNS_REMEMBERED];
+	observer->run =
+		&history->runs[history->started++][history->rows % SAMPLE_SIZE];
 	observer->rows_returned = 0;
 	observer->entries_before = entries_consumed(observer->base.node);
 	observer->base.rescan = end_run;
@@ -163,7 +163,7 @@ inner_history_observe(InnerHistory *history, PlanState *scan)
 bool
 inner_history_is_full(const InnerHistory *history)
 {
-	return history->rows >= INNER_RUNS_REMEMBERED;
+	return history->rows >= SAMPLE_SIZE;
 }
 
 static int
@@ -179,15 +179,15 @@ compare_counts(const void *a, const void *b)
 ScanForecast
 inner_history_forecast(const InnerHistory *history, int position)
 {
-	int known = (int) Min(history->rows, INNER_RUNS_REMEMBERED);
-	int stops[INNER_RUNS_REMEMBERED];
+	int known = (int) Min(history->rows, SAMPLE_SIZE);
+	int stops[SAMPLE_SIZE];
 	int stop_count = 0;
 	int run_count = 0;
 	int most = 0;
 
 	if (position >= history->positions)
 		return (ScanForecast){false, 0, -1};
-	for (int i = 0; i < INNER_RUNS_REMEMBERED; i++)
+	for (int i = 0; i < SAMPLE_SIZE; i++)
 	{
 		const Run *run = &history->runs[position][i];
 

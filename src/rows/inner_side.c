@@ -106,7 +106,11 @@ scan_step(InnerSide *side, PlanState *node, Usage usage)
 								 outerPlan(node->plan) :
 								 node->plan,
 							 &step->index_plans))
+	{
+		/* A BitmapAnd skips its other children once it has found nothing. */
 		step->certain_matches = -1;
+		step->is_certain = false;
+	}
 
 	if (!is_usable)
 	{
@@ -225,6 +229,20 @@ usage_below_limit(const Limit *limit, Usage usage)
 	return usage;
 }
 
+/* Is the first result column that of the node's only InitPlan? */
+static bool
+starts_with_init_plan(const Plan *plan)
+{
+	const Param *first =
+		plan->targetlist ?
+			(Param *) linitial_node(TargetEntry, plan->targetlist)->expr :
+			NULL;
+
+	return first && IsA(first, Param) && first->paramkind == PARAM_EXEC &&
+		   list_member_int(linitial_node(SubPlan, plan->initPlan)->setParam,
+						   first->paramid);
+}
+
 /* Follows the inputs that are run first, down to the scans. */
 static InnerStep *
 find_step(InnerSide *side, PlanState *node, Usage usage)
@@ -276,9 +294,7 @@ find_step(InnerSide *side, PlanState *node, Usage usage)
 				break;
 
 			/* min() and max() become an InitPlan with a LIMIT. */
-			usage.is_certain &=
-				IsA(linitial_node(TargetEntry, node->plan->targetlist)->expr,
-					Param);
+			usage.is_certain &= starts_with_init_plan(node->plan);
 			usage.certain_rows = 1;
 			return find_step(
 				side, linitial_node(SubPlanState, node->initPlan)->planstate,

@@ -181,6 +181,10 @@ make_keys(PlanState *host, HoldPoint point, List *subqueries)
 	keys->base = (KeySource){&join_key_ops, point};
 	keys->host = host;
 	keys->subqueries = subqueries;
+	foreach_ptr(SubqueryUse, use, subqueries)
+		keys->base.alarm_nodes = lappend(keys->base.alarm_nodes,
+										 list_nth(host->state->es_subplanstates,
+												  use->subplan->plan_id - 1));
 	return keys;
 }
 
@@ -198,7 +202,14 @@ join_keys_attach(PlanState *node)
 	{
 		keys = make_keys(node, HOLD_OUTPUT, found.of_input);
 		if (plan_has_mark(node->plan, MARK_JOIN))
+		{
+			/* Only a Memoize makes a join quick enough for its watch to end. */
 			keys->join = (NestLoopState *) node;
+			if (IsA(innerPlanState(node), MemoizeState))
+				keys->base.alarm_nodes =
+					lappend(keys->base.alarm_nodes,
+							outerPlanState(innerPlanState(node)));
+		}
 		hold_rows(outerPlanState(node), node, &keys->base);
 		if (keys->join)
 			subquery_keys_attach(keys->join);

@@ -73,6 +73,9 @@ struct KeySource
 
 	int max_rows; /* to hold while it is still learning; 0 for no such limit */
 
+	List *
+		alarm_nodes; /* in which a miss shows that look-ahead may be worth it */
+
 	/* For prepare() to set. */
 	Risk	   risk;   /* of working out the keys early */
 	Bitmapset *params; /* executor parameters that the keys read */

@@ -40,24 +40,45 @@ size_of_values(const TupleTableSlot *slot)
 	return size;
 }
 
+/* NULL if the slot has only values, whatever its kind. */
+static HeapTuple
+tuple_in(const TupleTableSlot *slot)
+{
+	const MinimalTupleTableSlot *minimal = (const MinimalTupleTableSlot *) slot;
+
+	if (TTS_IS_MINIMALTUPLE(slot))
+		return minimal->mintuple ? minimal->tuple : NULL;
+	return TTS_IS_VIRTUAL(slot) ? NULL :
+								  ((const HeapTupleTableSlot *) slot)->tuple;
+}
+
 /* Another table access method's slots are never copied. */
 static Size
 size_of_copy(const TupleTableSlot *slot)
 {
-	HeapTuple tuple = NULL;
-
 	if (slot == NULL)
 		return 0;
-	if (TTS_IS_MINIMALTUPLE(slot))
-	{
-		if (((const MinimalTupleTableSlot *) slot)->mintuple)
-			tuple = ((const MinimalTupleTableSlot *) slot)->tuple;
-	}
-	else if (TTS_IS_HEAPTUPLE(slot) || TTS_IS_BUFFERTUPLE(slot))
-		tuple = ((const HeapTupleTableSlot *) slot)->tuple;
-	else if (!TTS_IS_VIRTUAL(slot))
+	if (!TTS_IS_VIRTUAL(slot) && !TTS_IS_MINIMALTUPLE(slot) &&
+		!TTS_IS_HEAPTUPLE(slot) && !TTS_IS_BUFFERTUPLE(slot))
 		return MaxAllocSize;
-	return tuple ? tuple->t_len : size_of_values(slot);
+	return tuple_in(slot) ? tuple_in(slot)->t_len : size_of_values(slot);
+}
+
+/* Forming a tuple of them would change their headers, which pg_column_size() shows. */
+static void
+copy_values(TupleTableSlot *copy, const TupleTableSlot *slot)
+{
+	for (int i = 0; i < slot->tts_nvalid; i++)
+	{
+		const FormData_pg_attribute *column =
+			TupleDescAttr(slot->tts_tupleDescriptor, i);
+
+		copy->tts_isnull[i] = slot->tts_isnull[i];
+		if (!slot->tts_isnull[i])
+			copy->tts_values[i] = datumCopy(slot->tts_values[i],
+											column->attbyval, column->attlen);
+	}
+	ExecStoreVirtualTuple(copy);
 }
 
 /* The copy holds nothing but memory, so it need not be dropped. */
@@ -72,8 +93,13 @@ copy_slot(TupleTableSlot *slot)
 
 	/* The original keeps the descriptor pinned for the rest of the query. */
 	ReleaseTupleDesc(slot->tts_tupleDescriptor);
-	ExecCopySlot(copy, slot);
-	ExecMaterializeSlot(copy);
+	if (tuple_in(slot) == NULL)
+		copy_values(copy, slot);
+	else
+	{
+		ExecCopySlot(copy, slot);
+		ExecMaterializeSlot(copy);
+	}
 	copy->tts_tid = slot->tts_tid;
 	copy->tts_tableOid = slot->tts_tableOid;
 	return copy;

@@ -38,8 +38,6 @@ struct RowWindow
 	int64 pages_per_row; /* that the latest probes were expected to read */
 
 	bool has_ended;
-	bool is_past_newest; /* the node has gone on from the newest row */
-	bool end_was_passed;
 };
 
 /* Stock will run these conditions again, so the time counts against us. */
@@ -242,7 +240,6 @@ row_window_add(RowWindow *window, const RowSlots *row)
 static bool
 note_outcome(RowWindow *window, bool found)
 {
-	window->is_past_newest = !found;
 	window->has_ended = !found && !speculation_take_pause(window->speculation);
 	return found;
 }
@@ -361,7 +358,6 @@ row_window_pass_nothing(RowWindow *window)
 static WindowResult
 pass_no_row(RowWindow *window)
 {
-	window->end_was_passed = window->has_ended;
 	if (!window->has_ended)
 		speculation_pass_pause_on(window->speculation);
 	else if (window->probes && window->node->plan->extParam == NULL)
@@ -403,19 +399,6 @@ row_window_next(RowWindow *window, RowSlots *row)
 	return WINDOW_ROW;
 }
 
-/* A cursor has turned back: puts the node on the row that was passed on last. */
-void
-row_window_step_back(RowWindow *window)
-{
-	int		 steps = row_queue_length(&window->queue) + window->is_past_newest;
-	RowSlots row;
-
-	Assert(ScanDirectionIsBackward(window->node->state->es_direction));
-	while (!window->end_was_passed && steps-- > 0)
-		fetch_row(window, &row);
-	row_window_clear(window);
-}
-
 void
 row_window_release_pins(RowWindow *window)
 {
@@ -437,5 +420,5 @@ row_window_clear(RowWindow *window)
 	row_queue_free_current(&window->queue);
 	window->supply->interceptor->held_rows = 0;
 	window->unfinished_search = (Work){0};
-	window->has_ended = window->is_past_newest = window->end_was_passed = false;
+	window->has_ended = false;
 }

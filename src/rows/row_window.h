@@ -35,7 +35,6 @@ extern bool			row_window_note_miss(RowWindow *window);
 extern void			row_window_add(RowWindow *window, const RowSlots *row);
 extern WindowResult row_window_next(RowWindow *window, RowSlots *row);
 extern void			row_window_pass_nothing(RowWindow *window);
-extern void			row_window_step_back(RowWindow *window);
 extern void			row_window_release_pins(RowWindow *window);
 extern void			row_window_clear(RowWindow *window);
 

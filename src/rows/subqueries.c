@@ -120,31 +120,22 @@ subqueries_include(const Plan *plan, const Bitmapset *plan_ids)
 }
 
 static bool
-has_column_of(Node *node, int *side)
+uses_inner_row(Node *node, void *unused)
 {
 	if (node && IsA(node, Var))
-		return ((Var *) node)->varno == *side;
-	return expression_tree_walker(node, has_column_of, side);
+		return ((Var *) node)->varno == INNER_VAR;
+	return expression_tree_walker(node, uses_inner_row, NULL);
 }
 
+/* With such a condition, the planner may have proved the inner side unique. */
 static bool
-uses_side(void *expression, int side)
+is_equality(Node *condition)
 {
-	return has_column_of(expression, &side);
-}
+	const OpExpr *call = (const OpExpr *) condition;
 
-/* "inner = outer", with which the planner may have proved the inner side unique. */
-static bool
-equates_the_sides(Node *condition)
-{
-	List *operands = IsA(condition, OpExpr) ? ((OpExpr *) condition)->args :
-											  NIL;
-
-	return list_length(operands) == 2 &&
-		   uses_side(linitial(operands), INNER_VAR) !=
-			   uses_side(lsecond(operands), INNER_VAR) &&
-		   op_mergejoinable(((OpExpr *) condition)->opno,
-							exprType(linitial(operands)));
+	return IsA(condition, OpExpr) && list_length(call->args) == 2 &&
+		   (op_mergejoinable(call->opno, exprType(linitial(call->args))) ||
+			op_hashjoinable(call->opno, exprType(linitial(call->args))));
 }
 
 /* Does the join find the same pairs of rows if its filter is applied afterwards? */
@@ -155,7 +146,7 @@ join_filter_can_wait(const JoinState *join)
 		return false;
 	foreach_ptr(Node, condition, join_filter_of(join->ps.plan))
 	{
-		if (join->single_match && equates_the_sides(condition))
+		if (join->single_match && is_equality(condition))
 			return false;
 	}
 	return true;
@@ -194,7 +185,7 @@ find_in_join_filter(NodeSubqueries *found, const PlanState *node)
 	}
 	foreach_ptr(SubqueryUse, use, uses)
 	{
-		if (!uses_side(use->subplan->args, INNER_VAR))
+		if (!uses_inner_row((Node *) use->subplan->args, NULL))
 			found->of_input = lappend(found->of_input, use);
 	}
 }

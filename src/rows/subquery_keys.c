@@ -1,6 +1,6 @@
 /*
  * subquery_keys.c
- *	  Join keys that are the results of subqueries.
+ *	  Join keys that are the results of subqueries, or of users' functions.
  *
  * In "JOIN c ON c.id = (SELECT max(id) FROM c WHERE post = p.id)" there are two
  * searches, one after the other.  join_keys.c probes for the subquery's.  As its
@@ -14,7 +14,6 @@
 
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
@@ -83,6 +82,26 @@ keep_keys(SubqueryKeys *keys, const ScanKeys *scan)
 	}
 }
 
+/*
+ * A subquery learns of its own arguments' changes as it is called.  Of any other
+ * parameter's, it learns only when the scan is rescanned, which is too late.
+ */
+static bool
+subqueries_are_self_contained(const PlanState *scan)
+{
+	foreach_node(SubPlanState, state, scan->subPlan)
+	{
+		const Bitmapset *params = state->planstate->plan->extParam;
+
+		for (int id = -1; (id = bms_next_member(params, id)) >= 0;)
+		{
+			if (!list_member_int(state->subplan->parParam, id))
+				return false;
+		}
+	}
+	return scan->initPlan == NIL;
+}
+
 static const char *
 prepare(KeySource *source)
 {
@@ -99,13 +118,13 @@ prepare(KeySource *source)
 			return refusal;
 	}
 	if (plan.ordering_keys != NIL ||
+		!subqueries_are_self_contained(&inner->ps) ||
 		!probe_is_possible(scan.index, inner->ss_currentRelation))
 		return refusal;
 
-	/* An InitPlan might depend on the outer row, and go stale unnoticed. */
-	source->risk = inner->ps.initPlan ?
-					   RISK_OF_EFFECTS :
-					   risk_of_expression(inner->ps.state, (Node *) plan.keys);
+	/* Above all, a row that is not needed must not be run for. */
+	source->risk = risk_of_expression(inner->ps.state, (Node *) plan.keys);
+	source->risk = Max(source->risk, RISK_OF_ERROR);
 	source->params = inner->ps.plan->extParam;
 	keys->shape = (ProbeShape){
 		.heap = inner->ss_currentRelation,
@@ -178,6 +197,17 @@ next_row(KeySource *source, const RowSlots *row)
 static const KeySourceOps subquery_key_ops = {true, prepare, probe_row,
 											  next_row};
 
+static bool
+must_run_only_once(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	return IsA(node, SubPlan) ||
+		   (IsA(node, FuncExpr) &&
+			function_may_be_observed(((FuncExpr *) node)->funcid)) ||
+		   expression_tree_walker(node, must_run_only_once, NULL);
+}
+
 /* Call after the join's own keys have been attached. */
 void
 subquery_keys_attach(NestLoopState *join)
@@ -186,8 +216,8 @@ subquery_keys_attach(NestLoopState *join)
 	IndexPlan	  plan;
 	SubqueryKeys *keys;
 
-	if (inner->subPlan == NIL || !index_plan_describe(inner->plan, &plan) ||
-		!contain_subplans((Node *) plan.keys))
+	if (!index_plan_describe(inner->plan, &plan) ||
+		!must_run_only_once((Node *) plan.keys, NULL))
 		return;
 	keys = palloc0_object(SubqueryKeys);
 	keys->base = (KeySource){&subquery_key_ops, HOLD_OUTPUT};

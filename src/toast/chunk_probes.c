@@ -100,6 +100,10 @@ toast_table_open(PlanState *node, Oid oid)
 			return known->shape.index ? known : NULL;
 	}
 
+	/* Stock has two such locks at a time.  We stay within a backend's share. */
+	if (2 * list_length(query->toast_tables) >= max_locks_per_xact)
+		return NULL;
+
 	caller = MemoryContextSwitchTo(node->state->es_query_cxt);
 	table = palloc0_object(ToastTable);
 	table->oid = oid;

@@ -52,6 +52,60 @@ SELECT compare($$
 	SELECT n, first_item FROM visits v LEFT JOIN groups g ON g.grp = v.grp
 		AND first_item + n > (SELECT sparse FROM items WHERE id = item)$$, 'Nested Loop');
 
+-- A subquery that also depends on a level further out is not run early.
+SELECT compare($$
+	SELECT grp, (SELECT sum(i.k) FROM visits v LEFT JOIN items i
+				 ON i.id = (SELECT sparse + (SELECT g.grp * 9) FROM items WHERE id = item))
+	FROM groups g WHERE grp < 3$$);
+SELECT compare($$
+	SELECT k FROM visits, LATERAL (SELECT k FROM items WHERE id =
+		CASE WHEN 1 IN (SELECT k % 2 FROM items WHERE id = item) THEN 10 ELSE 20 END OFFSET 0) chosen$$);
+
+-- A user's function is called as often as on stock, in a key or in a condition.
+CREATE FUNCTION noisy(n int) RETURNS int STABLE COST 1 LANGUAGE plpgsql
+	AS $$BEGIN RAISE NOTICE 'called for %', n; RETURN n; END$$;
+SELECT counter(analyzed('SELECT pad FROM visits LEFT JOIN items ON id = noisy(item) WHERE n < 3'), 'Keys Probed');
+SELECT analyzed('SELECT FROM visits WHERE n < 3 AND noisy(n) >= 0 AND ' || :'lookup' || ' > 0') IS NOT NULL;
+
+-- A whole row of a subquery lacks its ORDER BY column.
+SELECT compare($$
+	SELECT item FROM (SELECT item FROM visits ORDER BY grp, n OFFSET 0) s
+	WHERE length(s::text) < 6 AND (SELECT k FROM items WHERE id = item) > 0$$);
+
+-- A join that stops at its first match keeps an equality that only hashes.
+CREATE TABLE xids AS SELECT (n % 5 + 1)::text::xid AS x FROM generate_series(1, 1000) n;
+ANALYZE xids;
+SET enable_hashjoin = off;
+SELECT compare($$
+	SELECT n FROM visits WHERE n < 30 AND (SELECT (k % 7)::text::xid FROM items WHERE id = item) IN (TABLE xids)$$);
+
+-- Keys that stock does not get to are not worked out.
+SELECT compare($$
+	SELECT l.* FROM visits, LATERAL (
+		SELECT n AS same, CASE WHEN grp <> 0 THEN (SELECT k FROM items WHERE id = 100 / visits.grp) END OFFSET 0) l$$);
+CREATE TABLE pairs AS SELECT n % 300 AS a, n % 400 AS b, repeat('.', 300) AS pad FROM generate_series(1, 30000) n;
+CREATE INDEX ON pairs (a);
+CREATE INDEX ON pairs (b);
+ANALYZE pairs;
+SET random_page_cost = 4;
+SET enable_indexscan = off;
+SET enable_bitmapscan = on;
+SELECT compare($$
+	SELECT count(pad) FROM (SELECT CASE WHEN grp = 0 THEN -1 ELSE n % 100 END AS key, grp FROM visits OFFSET 0) v
+		JOIN pairs ON b = key AND a = 100 / grp$$, 'BitmapAnd');
+SET random_page_cost = 1;
+SET enable_indexscan = on;
+SET enable_bitmapscan = off;
+DROP TABLE pairs, xids;
+
+-- A copy of a row has the same sizes, and a cursor sees xmax change.
+SELECT compare($$
+	SELECT pg_column_size(t), (SELECT k FROM items WHERE id = length(t))
+	FROM (SELECT 'a' || n AS t FROM visits ORDER BY 1 OFFSET 0) s$$);
+SELECT compare_script('CREATE TABLE fresh AS TABLE visits', $$
+	DECLARE c NO SCROLL CURSOR FOR SELECT n, xmax = '0', (SELECT k FROM items WHERE id = item) FROM fresh$$,
+	'FETCH 2 c', 'DELETE FROM fresh', 'FETCH 2 c', 'CLOSE c');
+
 -- Each step of a recursive query is a join of its own.
 SELECT compare($$
 	WITH RECURSIVE walk (item, depth) AS (
@@ -69,6 +123,11 @@ SELECT compare_script(
 	'DECLARE c SCROLL CURSOR FOR SELECT n FROM visits WHERE n > 3 AND ' || :'lookup' || ' < 500 ORDER BY n',
 	'FETCH 10 c', 'DELETE FROM visits WHERE CURRENT OF c RETURNING n', 'FETCH BACKWARD 4 c',
 	'FETCH 40 c', 'FETCH BACKWARD ALL c', 'CLOSE c');
+SELECT compare_script(
+	'DECLARE c SCROLL CURSOR FOR SELECT n, ' || :'lookup' || ' FROM visits ORDER BY item LIMIT 50',
+	'FETCH 5 c', 'FETCH BACKWARD 2 c', 'CLOSE c');
+SELECT compare_script('DECLARE c NO SCROLL CURSOR FOR SELECT n, ' || :'lookup' || ' FROM visits',
+	'FETCH 10 c', 'DELETE FROM visits WHERE CURRENT OF c RETURNING n', 'FETCH 4 c', 'CLOSE c');
 
 -- Rows that may not be needed are fetched too, where that cannot fail or take
 -- long.  The bound of a Sort is never passed.

@@ -120,6 +120,12 @@ check_read_ahead(
 	UPDATE docs SET status = 'current' WHERE CURRENT OF c RETURNING id;
 	FETCH BACKWARD 1 c; FETCH ALL c; FETCH BACKWARD 2 c; CLOSE c; ROLLBACK});
 
+set_mode($session, 'forced');
+is( $session->query(qq{
+		BEGIN; SELECT max(md5(body)) IS NULL FROM docs WHERE k < 50;
+		SELECT count(*) FROM pg_locks WHERE relation IN ('$toast'::regclass, '$toast_index'::regclass); COMMIT}),
+	"f\n0", 'no lock on the TOAST table outlasts the statement');
+
 # Damage the TOAST table and its index, in ways that the page header's checks and
 # checksums do not always catch.  Reading ahead must not change any outcome.
 srand($ENV{PREFETCH_SCAN_SEED} // 1);
