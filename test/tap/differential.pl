@@ -121,8 +121,8 @@ sub one_run
 	my ($case, $n, $side) = @_;
 	my @checks = @{ $case->{checks} };
 
-	return "\\echo \@\@ $n $side start", $side eq 'ours' ? @{ $case->{chill} } : (),
-	  mode_sql($side eq 'ours' ? $case->{mode} : 'stock') =~ s/; /\\; /r,
+	return "\\echo \@\@ $n $side start", $side eq 'stock' ? () : @{ $case->{chill} },
+	  mode_sql($side eq 'stock' ? 'stock' : $case->{mode}) =~ s/; /\\; /r,
 	  @{ $case->{begin} }, start_meter_sql(),
 	  "\\echo \@\@ $n $side", @{ $case->{sql} },
 	  @checks ? ('SELECT FROM test.read_meter()\; SET LOCAL enable_seqscan = on', @checks) : (),
@@ -130,15 +130,24 @@ sub one_run
 	  "\\echo \@\@ $n $side end", read_meter_sql();
 }
 
-# Whichever runs first prunes pages and marks dead entries, so take turns.
-sub both_runs
+# Whichever runs first prunes pages and marks dead entries, which spares the
+# others work.  So the run whose work is compared comes after stock's, and some
+# cases have an extra run that meets the dead entries unmarked.
+sub sides
+{
+	my ($case) = @_;
+	return $case->{extra_run} ? 'extra' : (), 'stock', 'ours';
+}
+
+sub all_runs
 {
 	my ($case, $n) = @_;
-	my ($first, $second) = $case->{stock_first} ? qw(stock ours) : qw(ours stock);
+	my ($first, @later) = sides($case);
 	my @restore = $case->{after_stock} ? () : ("\\echo \@\@ $n restore", 'SELECT test.evict_new_buffers()');
 
 	return "\\echo \@\@ $n prepare", @{ $case->{changes} }, @{ $case->{prepare} },
-	  'SELECT test.remember_buffers()', one_run($case, $n, $first), @restore, one_run($case, $n, $second);
+	  'SELECT test.remember_buffers()', one_run($case, $n, $first),
+	  map { (@restore, one_run($case, $n, $_)) } @later;
 }
 
 sub explain_run
@@ -151,10 +160,10 @@ sub explain_run
 sub first_difference
 {
 	my ($case, $stock, $ours) = @_;
+	return if $stock eq $ours;
 
 	# An error's detail can show a random uuid.
 	s/[0-9a-f]{8}-[0-9a-f-]{27}/uuid/g for $case->{writes} ? ($stock, $ours) : ();
-	return if $stock eq $ours;
 
 	my @stock = split /\n/, $stock, -1;
 	my @ours = split /\n/, $ours, -1;
@@ -188,10 +197,15 @@ sub find_problem
 		return "in the section \"$part\": $1"
 		  if $output =~ /^((?:ERROR|WARNING):(?!.*(?:$intended_error)).*)/m;
 	}
-	return first_difference($case, @$sections{ "$n stock", "$n ours" }) // excess_work(
+	for my $side (sides($case))
+	{
+		my $difference = first_difference($case, @$sections{ "$n stock", "$n $side" });
+		return $difference if $difference;
+	}
+	return excess_work(
 		work_of($sections, "$n stock"), work_of($sections, "$n ours"),
 		forced => $case->{mode} eq 'forced',
-		failed => scalar($sections->{"$n stock"} =~ /^ERROR:/m),
+		failed => scalar($sections->{"$n stock"} =~ /^(ERROR:|INFO:  caught)/m),
 		%$case{qw(after_stock work_mem depth indexes)});
 }
 
@@ -224,7 +238,7 @@ sub report
 		script('\o /dev/null', 'CREATE EXTENSION prefetch_scan', $PrefetchScan::Test::helpers_sql,
 			$PrefetchScan::Work::work_sql, $template_sql,
 			'SET enable_seqscan = off', 'SET enable_bitmapscan = off', 'SET jit = off',
-			'SET max_parallel_workers_per_gather = 0', @history, '\o', both_runs($case, $n)));
+			'SET max_parallel_workers_per_gather = 0', @history, '\o', all_runs($case, $n)));
 	diag "seed $seed, case $n ($case->{kind}; $case->{cache}): $problem\n"
 	  . ($statements =~ s/^(.{2000}).+/$1.../gmr)
 	  . "Repeat with PREFETCH_SCAN_SEED=$seed PREFETCH_SCAN_QUERIES=$n, or psql -f $path";
@@ -288,8 +302,8 @@ sub run_round
 		my $n = push @cases, $case;
 
 		$case->{changes} = random_changes(@tables);
-		$case->{stock_first} = $case->{after_stock} || chance(0.3);
-		$script .= script(both_runs($case, $n),
+		$case->{extra_run} = !$case->{after_stock} && chance(0.2);
+		$script .= script(all_runs($case, $n),
 			$case->{query} && $explained{ $case->{kind} }++ < $sample ? explain_run($case, $n) : (),
 			"\\echo \@\@ $n done");
 	}
@@ -316,7 +330,7 @@ sub run_round
 		}
 		count_coverage($case, $n, $sections);
 		push @history, @{ $case->{changes} },
-		  $case->{writes} ? ((map { @$_ } @$case{qw(begin sql end)}) x 2) : ();
+		  $case->{writes} ? map({ map { @$_ } @$case{qw(begin sql end)} } sides($case)) : ();
 	}
 	is($problems, 0, "seed $seed: $size cases behave as on stock");
 	like($sections->{indexes}, qr/\A(t\n)+\z/, "seed $seed: the indexes have every live row");

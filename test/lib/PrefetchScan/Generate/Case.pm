@@ -6,7 +6,7 @@
 #   {sql}      is what is measured
 #   {checks}   shows its effects
 #   {end}      rolls it back
-#   {prepare}  sets up shared buffers, once for both runs
+#   {prepare}  sets up shared buffers, once for all runs
 #   {chill}    drops files from the kernel's cache, before the extension's run
 #
 # {unordered} says that stock itself may return the rows in any order, {writes}
@@ -298,6 +298,7 @@ my @kinds = (
 	[ 'DELETE', 0.8, \&delete_case ],
 	[ 'MERGE', 0.8, \&merge_case ],
 	[ 'COPY', 1, \&copy_case ],
+	[ 'nested writes', 1, \&nested_write_case ],
 	[ 'single rows', 0.5, \&single_rows_case ]);
 
 sub kinds_for

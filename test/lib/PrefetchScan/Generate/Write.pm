@@ -18,7 +18,7 @@ use PrefetchScan::Generate::Random;
 
 our @EXPORT = qw(
   write_tables_sql insert_case upsert_case update_case delete_case merge_case
-  copy_case single_rows_case
+  copy_case single_rows_case nested_write_case
 );
 
 my $columns = 'k, r, parent, tag, v';
@@ -269,6 +269,36 @@ sub copy_case
 
 	return write_case(sub { join "\n", "COPY $_[0] ($columns) FROM STDIN ($options) $filter;", @lines, '\.' },
 		bypass_policies => 1);
+}
+
+# Writes that read their own table, that go through a view, that are part of a
+# larger statement, or that follow one which was rolled back.
+sub nested_write_case
+{
+	my $generate = sub {
+		my ($target) = @_;
+		my $insert = insert_sql($target, random_rows(0));
+		my $failing = insert_sql($target, random_rows(0.1));
+		my $restart = "SELECT setval('${target}_id_seq', 6000), setseed(0.25)";
+		my $low = between(0, 3800);
+		my $old_rows = "k BETWEEN $low AND $low + " . magnitude(10, 200);
+
+		return @{
+			pick(
+				["INSERT INTO $target ($columns) SELECT k + 1, r, parent, tag, v FROM $target WHERE $old_rows"],
+				[   "WITH gone AS (DELETE FROM $target WHERE $old_rows RETURNING *) "
+					  . "INSERT INTO $target AS x ($columns) SELECT $columns FROM gone" . returning_sql()
+				],
+				["WITH written AS ($insert RETURNING x.k) UPDATE $target x SET r = r + 1 WHERE $old_rows"],
+				[ $insert =~ s/INTO $target/INTO ${target}_view/r . returning_sql() ],
+				[ 'SAVEPOINT s', $failing, 'ROLLBACK TO s', $restart, $insert ],
+				[   "DO \$\$BEGIN $failing; EXCEPTION WHEN OTHERS THEN RAISE INFO 'caught %', SQLERRM; END\$\$",
+					$restart, "DELETE FROM $target WHERE $old_rows"
+				])
+		};
+	};
+
+	return write_case($generate);
 }
 
 sub single_rows_case

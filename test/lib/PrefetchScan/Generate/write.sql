@@ -33,6 +33,7 @@ BEGIN
 			CREATE INDEX ON %1$I (lower(tag)) WITH (fillfactor = 20);
 			CREATE INDEX ON %1$I (token) WITH (fillfactor = 20);
 			CREATE INDEX ON %1$I ((1000000 / (r + 1))) WHERE r <> -1 OR v = 1;
+			CREATE VIEW %1$s_view AS SELECT * FROM %1$I WHERE r < 4000 WITH CHECK OPTION;
 			ALTER TABLE %1$I ENABLE ROW LEVEL SECURITY;
 			CREATE POLICY some_rows ON %1$I USING (r %% 5 <> 0) WITH CHECK (v <> 2)$sql$, target);
 	END LOOP;
