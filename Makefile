@@ -43,8 +43,8 @@ OWN_HEADERS = $(sort $(wildcard src/*.h src/*/*.h))
 $(OBJS): $(OWN_HEADERS)
 
 # A parallel worker tells by this whether it runs the same code as its leader.
-src/admin/same_build.o: $(OBJS:.o=.c)
-src/admin/same_build.o: override CPPFLAGS += \
+src/loading/same_build.o: $(OBJS:.o=.c)
+src/loading/same_build.o: override CPPFLAGS += \
 	-DSOURCE_CHECKSUM=$(firstword $(shell cat $(OBJS:.o=.c) $(OWN_HEADERS) | cksum))
 
 # A running server may load the files at any moment.

@@ -6,7 +6,7 @@
 
 #include "fmgr.h"
 
-#include "admin/activation.h"
+#include "loading/activation.h"
 #include "admin/survey.h"
 #include "compat.h"
 #include "scan/bitmap_scan.h"

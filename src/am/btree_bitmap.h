@@ -5,7 +5,7 @@
 #ifndef PREFETCH_SCAN_BTREE_BITMAP_H
 #define PREFETCH_SCAN_BTREE_BITMAP_H
 
-#include "am/index_am.h"
+#include "am/index_ops.h"
 
 extern int64 btree_fill_bitmap(BitmapSearch *search, TIDBitmap *bitmap);
 

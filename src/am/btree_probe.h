@@ -5,7 +5,7 @@
 #ifndef PREFETCH_SCAN_BTREE_PROBE_H
 #define PREFETCH_SCAN_BTREE_PROBE_H
 
-#include "am/probe.h"
+#include "am/probe_ops.h"
 
 extern const ProbeOps btree_probe_ops;
 

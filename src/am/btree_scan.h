@@ -9,7 +9,7 @@
 #include "access/skey.h"
 #include "access/xlogdefs.h"
 
-#include "am/index_am.h"
+#include "am/index_ops.h"
 
 /* A scan's keys, as preprocessed. */
 typedef struct BTreeScanKeys

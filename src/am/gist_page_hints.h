@@ -5,7 +5,7 @@
 #ifndef PREFETCH_SCAN_GIST_PAGE_HINTS_H
 #define PREFETCH_SCAN_GIST_PAGE_HINTS_H
 
-#include "am/index_am.h"
+#include "am/index_ops.h"
 #include "am/search_hints.h"
 
 extern const SearchHintOps gist_hint_ops;

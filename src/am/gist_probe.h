@@ -5,7 +5,7 @@
 #ifndef PREFETCH_SCAN_GIST_PROBE_H
 #define PREFETCH_SCAN_GIST_PROBE_H
 
-#include "am/probe.h"
+#include "am/probe_ops.h"
 
 extern const ProbeOps gist_probe_ops;
 

@@ -5,7 +5,7 @@
 #ifndef PREFETCH_SCAN_HASH_SCAN_H
 #define PREFETCH_SCAN_HASH_SCAN_H
 
-#include "am/index_am.h"
+#include "am/index_ops.h"
 
 extern int hash_peek(IndexScanDesc scan, ScanDirection direction, int skip,
 					 QueuedTid *entries, int count);

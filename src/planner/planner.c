@@ -12,7 +12,7 @@
 #include "miscadmin.h"
 #include "optimizer/planner.h"
 
-#include "admin/activation.h"
+#include "loading/activation.h"
 #include "compat.h"
 #include "planner/eligibility.h"
 #include "planner/make_nodes.h"

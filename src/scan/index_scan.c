@@ -11,16 +11,15 @@
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_proc_d.h"
-#include "catalog/pg_type_d.h"
 #include "executor/nodeIndexscan.h"
 #include "storage/predicate.h"
 #include "utils/acl.h"
-#include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
 #include "query/demand.h"
 #include "query/explain.h"
+#include "scan/index_columns.h"
 #include "scan/index_scan.h"
 #include "scan/reorder.h"
 #include "scan/row_source.h"
@@ -207,67 +206,6 @@ passes_recheck(ScanState *state, TupleTableSlot *slot)
 }
 
 static pg_noinline void
-widen_names(ScanNode *node, TupleTableSlot *slot)
-{
-	MemoryContext context =
-		SCAN_STATE(node)->ps.ps_ExprContext->ecxt_per_tuple_memory;
-
-	for (int column = -1;
-		 (column = bms_next_member(node->name_columns, column)) >= 0;)
-	{
-		Name name;
-
-		if (slot->tts_isnull[column])
-			continue;
-		name = MemoryContextAlloc(context, sizeof(NameData));
-		namestrcpy(name, DatumGetCString(slot->tts_values[column]));
-		slot->tts_values[column] = NameGetDatum(name);
-	}
-}
-
-static pg_noinline void
-deform_any_tuple(ScanNode *node, IndexScanDesc report, TupleTableSlot *slot)
-{
-	ExecClearTuple(slot);
-	if (report->xs_hitup)
-		heap_deform_tuple(report->xs_hitup, report->xs_hitupdesc,
-						  slot->tts_values, slot->tts_isnull);
-	else
-	{
-		index_deform_tuple(report->xs_itup, report->xs_itupdesc,
-						   slot->tts_values, slot->tts_isnull);
-		if (unlikely(node->name_columns != NULL))
-			widen_names(node, slot);
-	}
-	ExecStoreVirtualTuple(slot);
-	slot->tts_tableOid = RelationGetRelid(report->heapRelation);
-}
-
-static pg_attribute_always_inline void
-store_index_columns(ScanNode *node, IndexScanDesc report)
-{
-	TupleTableSlot *slot = SCAN_STATE(node)->ss_ScanTupleSlot;
-
-	/* Fixed-width columns can simply overwrite the previous row's. */
-	if (report->xs_hitup ||
-		(report->xs_itup->t_info & (INDEX_NULL_MASK | INDEX_VAR_MASK)) ||
-		(slot->tts_flags & (TTS_FLAG_EMPTY | TTS_FLAG_SHOULDFREE)))
-		deform_any_tuple(node, report, slot);
-	else
-	{
-		for (int column = 0; column < slot->tts_nvalid; column++)
-			slot->tts_values[column] =
-				index_getattr(report->xs_itup, column + 1, report->xs_itupdesc,
-							  &slot->tts_isnull[column]);
-	}
-
-	/* WHERE CURRENT OF looks for the row's address here. */
-	ItemPointerSet(&slot->tts_tid,
-				   ItemPointerGetBlockNumberNoCheck(&report->xs_heaptid),
-				   ItemPointerGetOffsetNumberNoCheck(&report->xs_heaptid));
-}
-
-static pg_noinline void
 begin_execution(ScanNode *node)
 {
 	if (node->source.scan == NULL)
@@ -293,7 +231,7 @@ next_match(ScanNode *node, bool index_only)
 		   NULL)
 	{
 		if (index_only)
-			store_index_columns(node, report);
+			index_columns_store(state, node->name_columns, report);
 		if (likely(!report->xs_recheck) ||
 			passes_recheck(state, state->ss_ScanTupleSlot))
 			break;
@@ -363,22 +301,6 @@ exec_index_only_scan(PlanState *state)
 	return exec_scan((ScanState *) state, next_index_row, passes_recheck);
 }
 
-static void
-prepare_index_only(ScanNode *node, EState *estate)
-{
-	Relation heap = SCAN_STATE(node)->ss_currentRelation;
-
-	node->source.heap_slot = table_slot_create(heap, &estate->es_tupleTable);
-	for (int column = 0;
-		 column < IndexRelationGetNumberOfKeyAttributes(node->index); column++)
-	{
-		if (node->index->rd_opcintype[column] == NAMEOID &&
-			TupleDescAttr(RelationGetDescr(node->index), column)->atttypid ==
-				CSTRINGOID)
-			node->name_columns = bms_add_member(node->name_columns, column);
-	}
-}
-
 /*
  * A B-tree never asks for a recheck, and not compiling one pays for our own
  * start-up.  But compiling also checks the right to call each function.
@@ -445,7 +367,11 @@ begin_scan(CustomScanState *css, EState *estate, int flags)
 	if (!node->keys_ready)
 		node->runtime_context = CreateExprContext(estate);
 	if (node->plan.index_only)
-		prepare_index_only(node, estate);
+	{
+		node->source.heap_slot = table_slot_create(css->ss.ss_currentRelation,
+												   &estate->es_tupleTable);
+		node->name_columns = index_columns_holding_names(node->index);
+	}
 }
 
 static void

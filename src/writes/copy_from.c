@@ -16,7 +16,7 @@
 #include "partitioning/partdesc.h"
 #include "tcop/utility.h"
 
-#include "admin/activation.h"
+#include "loading/activation.h"
 #include "compat.h"
 #include "settings.h"
 #include "stats/stats.h"

@@ -30,7 +30,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "admin/login_flag.h"
+#include "loading/login_flag.h"
 #include "compat.h"
 
 static bool check_at_commit;

@@ -25,7 +25,7 @@
 #include "utils/memutils.h"
 #include "utils/plancache.h"
 
-#include "admin/same_build.h"
+#include "loading/same_build.h"
 #include "compat.h"
 #include "query/marks.h"
 #include "settings.h"

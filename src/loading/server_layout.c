@@ -26,7 +26,7 @@
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
-#include "admin/server_layout.h"
+#include "loading/server_layout.h"
 #include "compat.h"
 
 static bool matches = true;

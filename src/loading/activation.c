@@ -20,11 +20,11 @@
 #include "utils/plancache.h"
 #include "utils/syscache.h"
 
-#include "admin/activation.h"
-#include "admin/login_flag.h"
-#include "admin/plan_mark.h"
-#include "admin/same_build.h"
-#include "admin/server_layout.h"
+#include "loading/activation.h"
+#include "loading/login_flag.h"
+#include "loading/plan_mark.h"
+#include "loading/same_build.h"
+#include "loading/server_layout.h"
 
 #define EXTENSION_NAME "prefetch_scan"
 
