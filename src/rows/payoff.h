@@ -3,7 +3,7 @@
  *	  Whether probing for keys saves more time than it takes.
  *
  * The balance is the time that the reads which were started early would have
- * taken on demand, less all time spent on copying rows, working out keys,
+ * taken on demand, less the time spent on copying rows, working out keys,
  * probing and waiting.  Probing goes on while that is not negative.  After that,
  * a small share of the time that passes pays for the next attempt.
  */
@@ -57,6 +57,18 @@ payoff_spend(Payoff *payoff, const ReadPolicy *policy)
 	int64 time = payoff_lap(payoff);
 
 	payoff_add(payoff, policy, -Max(time, HINT_COST_US * NS_PER_US));
+}
+
+/*
+ * The time since the last lap went into waiting for a block.  That uses up what
+ * its read was credited with, but stock would have had to wait for it too.
+ */
+static inline void
+payoff_wait(Payoff *payoff, const ReadPolicy *policy)
+{
+	int64 time = payoff_lap(payoff);
+
+	payoff_add(payoff, policy, -Min(time, Max(payoff->balance_ns, 0)));
 }
 
 /* The time since the last lap went into reading on demand. */

@@ -392,7 +392,7 @@ row_window_next(RowWindow *window, RowSlots *row)
 	{
 		payoff_lap(&window->payoff);
 		probe_set_wait(window->probes);
-		payoff_spend(&window->payoff, window->supply->policy);
+		payoff_wait(&window->payoff, window->supply->policy);
 		may_take_more = may_take_more && take_more_rows(window, &demand);
 	}
 	*row = pass_row(window)->slots;
