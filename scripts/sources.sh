@@ -9,7 +9,7 @@ read -ra chosen <<<"${FILES:-}"
 c_files=() shell_files=() python_files=() perl_files=()
 while read -r file; do
 	[[ -f $file ]] || continue
-	case "$file $(head -n 1 "$file" | tr -d '\0')" in
+	case "$file $(head -n 1 "$file" | tr -d '\0' | sed -n '/^#!/p')" in
 	*.[ch]\ *) c_files+=("$file") ;;
 	*.sh\ * | *' #!'*sh) shell_files+=("$file") ;;
 	*.py\ * | *' #!'*python3) python_files+=("$file") ;;
