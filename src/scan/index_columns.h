@@ -5,8 +5,10 @@
 #ifndef PREFETCH_SCAN_INDEX_COLUMNS_H
 #define PREFETCH_SCAN_INDEX_COLUMNS_H
 
+#include "access/genam.h"
 #include "access/itup.h"
 #include "access/relscan.h"
+#include "executor/tuptable.h"
 #include "nodes/execnodes.h"
 
 extern Bitmapset *index_columns_holding_names(Relation index);
