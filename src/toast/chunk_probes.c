@@ -13,6 +13,7 @@
 #include "access/relation.h"
 #include "pgstat.h"
 #include "storage/lmgr.h"
+#include "storage/lock.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 
