@@ -206,7 +206,7 @@ sub find_problem
 		work_of($sections, "$n stock"), work_of($sections, "$n ours"),
 		forced => $case->{mode} eq 'forced',
 		failed => scalar($sections->{"$n stock"} =~ /^(ERROR:|INFO:  caught)/m),
-		%$case{qw(after_stock work_mem depth indexes)});
+		%$case{qw(after_stock work_mem depth indexes statements)});
 }
 
 sub count_coverage

@@ -88,23 +88,25 @@ sub measure
 sub excess_blocks
 {
 	my ($stock, $ours, %run) = @_;
+	my $spare = $spare_blocks * ($run{statements} // 1);
 	my $read = $ours->{read} + ($run{after_stock} ? $stock->{read} : 0);
 
 	# A block that was only advised never gets to shared buffers, so unused ones
 	# count as read.  A forced run, though, requests cached blocks too.
 	$read += $ours->{unused} unless $run{forced};
 	return "read $read blocks ($ours->{unused} requested in vain), stock $stock->{read} and hit $stock->{hit}"
-	  if $read > 2 * $stock->{read} + $spare_blocks;
+	  if $read > 2 * $stock->{read} + $spare;
 
 	my $accesses = $stock->{read} + $stock->{hit};
 	return "requested $ours->{unused} blocks in vain, stock made $accesses accesses"
-	  if $ours->{unused} > $accesses + $spare_blocks;
+	  if $ours->{unused} > $accesses + $spare;
 	return;
 }
 
 # How our work exceeds what stock's allows, or undef.  Both runs start from the
 # same shared buffers, unless {after_stock} says that ours found what stock had
 # left there.  {work_mem} is in kB, and {depth} is effective_io_concurrency.
+# Each of the {statements}, by default one, has its own spare blocks.
 # A write looks ahead in {indexes}, each of which is allowed a node's memory.
 # {failed} says that an error ended stock's run: rows that were certain to be
 # needed then are not, and their blocks do not count.

@@ -355,6 +355,8 @@ sub random_cache_state
 		chill => [ $cache eq 'cold' ? "SELECT test.drop_from_page_cache($files)" : () ]);
 }
 
+my $runs_no_plan = qr/^(FETCH|MOVE|CLOSE|PREPARE|SET|SAVEPOINT|ROLLBACK|COMMIT|SELECT (test\.evict|setval))/;
+
 sub random_case
 {
 	my ($schema) = @_;
@@ -373,6 +375,7 @@ sub random_case
 		%$case,
 		random_cache_state($case, @names ? @names : 't3'),
 		kind => $kind,
+		statements => scalar(grep { !/$runs_no_plan/ } @statements),
 		work_mem => $settings{work_mem},
 		depth => $settings{effective_io_concurrency},
 		begin => [ $begin, @{ $case->{setup} // [] } ],
