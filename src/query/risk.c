@@ -176,7 +176,10 @@ survey_expression(Node *node, Survey *survey)
 				note_risk(survey,
 						  survey->query ? RISK_OF_ERROR : RISK_OF_EFFECTS);
 			else if (is_changing_column(node, NULL))
+			{
+				survey->traits |= SEES_WRITES;
 				note_risk(survey, RISK_OF_ERROR);
+			}
 			break;
 		case T_List:
 		case T_TargetEntry:
