@@ -96,7 +96,7 @@ burst_end(Burst *burst)
 {
 	MemoryContext caller = MemoryContextSwitchTo(burst->memory);
 
-	/* A sequel may add more, without end if rows refer to each other. */
+	/* A sequel may add more. */
 	foreach_ptr(Sequel, sequel, burst->sequels)
 	{
 		CHECK_FOR_INTERRUPTS();

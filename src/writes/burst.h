@@ -5,6 +5,8 @@
 #ifndef PREFETCH_SCAN_BURST_H
 #define PREFETCH_SCAN_BURST_H
 
+#include "utils/hsearch.h"
+
 #include "am/probe.h"
 #include "writes/formula.h"
 
@@ -28,6 +30,8 @@ typedef struct Table
 
 	bool  has_generated;
 	List *generated;
+
+	HTAB *cascaded_rows;
 
 	bool has_verdict;
 	bool is_quiet;

@@ -12,6 +12,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/rel.h"
 
+#include "tuning.h"
 #include "writes/changes.h"
 #include "writes/foreign_keys.h"
 #include "writes/index_keys.h"
@@ -56,6 +57,23 @@ compute_generated_columns(Table *table, Row *row)
 	}
 }
 
+/* Rows may refer to each other, or to themselves. */
+static bool
+is_first_visit(Table *table, ItemPointer tid)
+{
+	bool is_known;
+
+	if (table->cascaded_rows == NULL)
+		table->cascaded_rows =
+			hash_create("prefetch_scan cascade", SAMPLE_SIZE,
+						&(HASHCTL){.keysize = sizeof(ItemPointerData),
+								   .entrysize = sizeof(ItemPointerData),
+								   .hcxt = table->burst->memory},
+						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	hash_search(table->cascaded_rows, tid, HASH_ENTER, &is_known);
+	return !is_known;
+}
+
 static void
 follow_cascade(Sequel *sequel)
 {
@@ -66,7 +84,7 @@ follow_cascade(Sequel *sequel)
 		Row *old = row_behind_entry(cascade->table->relation, tid);
 		Row *new;
 
-		if (old == NULL)
+		if (old == NULL || !is_first_visit(cascade->table, tid))
 			continue;
 		if (cascade->deletes)
 		{

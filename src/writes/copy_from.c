@@ -24,6 +24,7 @@
 #include "writes/copy_from.h"
 #include "writes/index_tap.h"
 #include "writes/pacer.h"
+#include "writes/routing.h"
 
 typedef struct Copy
 {
@@ -119,8 +120,8 @@ tap_tables(Relation table)
 		return;
 	}
 	check_stack_depth();
-	partitions = RelationGetPartitionDesc(table, true);
-	for (int i = 0; i < partitions->nparts; i++)
+	partitions = partitions_of(table);
+	for (int i = 0; partitions && i < partitions->nparts; i++)
 	{
 		Relation partition = open_without_waiting(partitions->oids[i]);
 

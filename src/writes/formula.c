@@ -8,9 +8,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type_d.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
 #include "utils/resowner.h"
 
 #include "query/risk.h"
@@ -61,9 +63,26 @@ collect_columns(Node *node, Formula *formula)
 }
 
 static bool
-may_run(Hazards hazards)
+is_text_search(Oid function, void *unused)
 {
-	return hazards.risk != RISK_OF_EFFECTS && hazards.traits == 0;
+	Oid type = get_func_rettype(function);
+
+	return type == TSVECTOROID || type == TSQUERYOID;
+}
+
+/* Its functions send notices, as about a word that is too long, and are slow. */
+static bool
+uses_text_search(Node *node, void *unused)
+{
+	return node && (check_functions_in_node(node, is_text_search, unused) ||
+					expression_tree_walker(node, uses_text_search, unused));
+}
+
+static bool
+may_run(Node *expression, Hazards hazards)
+{
+	return hazards.risk != RISK_OF_EFFECTS && hazards.traits == 0 &&
+		   !uses_text_search(expression, NULL);
 }
 
 /*
@@ -73,7 +92,7 @@ may_run(Hazards hazards)
 Expr *
 formula_plan(Node *stored)
 {
-	return stored && may_run(hazards_of_compiling(stored)) ?
+	return stored && may_run(stored, hazards_of_compiling(stored)) ?
 			   expression_planner((Expr *) stored) :
 			   (Expr *) stored;
 }
@@ -86,7 +105,8 @@ formula_create(Expr *expression)
 	Hazards	 hazards = hazards_of_compiling((Node *) expression);
 
 	formula->may_fail = hazards.risk != RISK_NONE;
-	if (may_run(hazards) && !collect_columns((Node *) expression, formula))
+	if (may_run((Node *) expression, hazards) &&
+		!collect_columns((Node *) expression, formula))
 		formula->state = ExecInitExpr(expression, NULL);
 	return formula;
 }

@@ -80,6 +80,16 @@ is_quiet(Writer *writer, Table *table)
 	return table && table->is_quiet;
 }
 
+static bool
+init_plans_have_run(Writer *writer)
+{
+	const char *obstacle = write_rules_check_init_plans(writer->node);
+
+	if (obstacle)
+		writer->hints.limitation = obstacle;
+	return obstacle == NULL;
+}
+
 /* Returns whether the next row may be fetched before this one is written. */
 static bool
 hold_row(Writer *writer, Burst *burst)
@@ -89,7 +99,7 @@ hold_row(Writer *writer, Burst *burst)
 	RowPath	 path = probe_planned_row(writer->node, burst, row->slots.first);
 
 	row_queue_measure(&writer->queue, row);
-	return writer->rules.obstacle == NULL &&
+	return writer->rules.obstacle == NULL && init_plans_have_run(writer) &&
 		   (!writer->rules.is_sensitive ||
 			(is_quiet(writer, path.first) && is_quiet(writer, path.last)));
 }

@@ -7,15 +7,45 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/pg_partitioned_table.h"
 #include "partitioning/partbounds.h"
 #include "partitioning/partdesc.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "am/support_functions.h"
 #include "writes/routing.h"
 
 #define NO_PARTITION (-1)
+
+static bool
+has_key_expressions(Relation table)
+{
+	HeapTuple tuple =
+		SearchSysCache1(PARTRELID, ObjectIdGetDatum(RelationGetRelid(table)));
+	bool result;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for partition key of relation %u",
+			 RelationGetRelid(table));
+	result = !heap_attisnull(tuple, Anum_pg_partitioned_table_partexprs, NULL);
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+/*
+ * NULL until stock has loaded a key that has expressions.  Loading it simplifies
+ * them, which calls their functions as the current role.
+ */
+PartitionDesc
+partitions_of(Relation table)
+{
+	if (table->rd_partkey == NULL && has_key_expressions(table))
+		return NULL;
+	return RelationGetPartitionDesc(table, true);
+}
 
 static bool
 form_key(Table *table, const Row *row, Datum *values, bool *isnull)
@@ -74,12 +104,13 @@ search_bounds(PartitionKey key, PartitionBoundInfo bounds, Datum *values,
 static Table *
 find_child(Table *table, const Row *row)
 {
-	PartitionDesc partitions = RelationGetPartitionDesc(table->relation, true);
+	PartitionDesc partitions = partitions_of(table->relation);
 	Datum		  values[PARTITION_MAX_KEYS];
 	bool		  isnull[PARTITION_MAX_KEYS];
 	int			  found;
 
-	if (partitions->nparts == 0 || !form_key(table, row, values, isnull))
+	if (partitions == NULL || partitions->nparts == 0 ||
+		!form_key(table, row, values, isnull))
 		return NULL;
 	found = search_bounds(RelationGetPartitionKey(table->relation),
 						  partitions->boundinfo, values, isnull);

@@ -5,8 +5,11 @@
 #ifndef PREFETCH_SCAN_ROUTING_H
 #define PREFETCH_SCAN_ROUTING_H
 
+#include "partitioning/partdefs.h"
+
 #include "writes/burst.h"
 
-extern Table *route_row(Table *table, Row **row);
+extern PartitionDesc partitions_of(Relation table);
+extern Table		*route_row(Table *table, Row **row);
 
 #endif

@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -80,8 +81,30 @@ expressions_of(const ModifyTable *plan)
 	return expressions;
 }
 
+static bool
+reads_cte(PlanState *node, void *unused)
+{
+	return IsA(node, CteScanState) ||
+		   planstate_tree_walker(node, reads_cte, unused);
+}
+
+/*
+ * A node that has failed must never be called again.  While its error is kept,
+ * only another reader of a CTE could do that: a subquery of the write, or the
+ * query that takes the write's rows.
+ */
+static bool
+may_share_cte(ModifyTableState *node)
+{
+	bool is_interleaved = ((ModifyTable *) node->ps.plan)->returningLists &&
+						  query_state_of(node->ps.state)->root != &node->ps;
+
+	return (is_interleaved || node->ps.subPlan) &&
+		   reads_cte(outerPlanState(node), NULL);
+}
+
 static const char *
-obstacle_in_input(const ModifyTableState *node, Hazards input)
+obstacle_in_input(ModifyTableState *node, Hazards input)
 {
 	if (input.risk == RISK_OF_EFFECTS || (input.traits & SEES_WRITES))
 		return "the input has volatile functions, row locks, writes or unknown nodes";
@@ -93,6 +116,8 @@ obstacle_in_input(const ModifyTableState *node, Hazards input)
 		return "a concurrent update would change the order of volatile calls";
 	if ((input.traits & READS_TABLES) && IsolationIsSerializable())
 		return "SERIALIZABLE rules out fetching rows early";
+	if (input.risk != RISK_NONE && may_share_cte(node))
+		return "the input reads a WITH query that may be read elsewhere too";
 	return NULL;
 }
 
@@ -117,6 +142,18 @@ obstacle_in_statement(ModifyTableState *node, const WriteRules *rules)
 		return might_notice;
 	return write_rules_check_table(rules, estate,
 								   node->rootResultRelInfo->ri_RelationDesc);
+}
+
+/*
+ * An uncorrelated subquery runs when the input or the write first needs its value.
+ * It hangs on the ModifyTable, so the other rules see only a parameter.
+ */
+const char *
+write_rules_check_init_plans(const ModifyTableState *node)
+{
+	return any_param_is_pending(node->ps.state, node->ps.plan->allParam) ?
+			   "a subquery has yet to run" :
+			   NULL;
 }
 
 /* Partitions and inheritance children remain to be checked as rows reach them. */

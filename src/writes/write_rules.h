@@ -19,5 +19,6 @@ typedef struct WriteRules
 extern WriteRules  write_rules_for(ModifyTableState *node);
 extern const char *write_rules_check_table(const WriteRules *rules,
 										   EState *estate, Relation table);
+extern const char *write_rules_check_init_plans(const ModifyTableState *node);
 
 #endif

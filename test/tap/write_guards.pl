@@ -36,6 +36,10 @@ $session->query(q{
 	BEGIN
 		RETURN currval('s');
 	END $$;
+	CREATE FUNCTION written() RETURNS int8 VOLATILE LANGUAGE plpgsql AS $$
+	BEGIN
+		RETURN (SELECT count(*) FROM t);
+	END $$;
 	CREATE FUNCTION recover(statement text) RETURNS text LANGUAGE plpgsql AS $$
 	BEGIN
 		EXECUTE statement;
@@ -66,6 +70,8 @@ sub transcript
 }
 
 my $notice = 'could notice';
+my $failing = "c AS (SELECT i + 0 / (i - 3) AS i $numbers)";
+my $second_reader = "(SELECT ('x' || count(*))::int FROM c WHERE i <> id)";
 
 # A name, the set-up, a statement, and why it takes no rows early, if so.
 for my $case (
@@ -87,6 +93,20 @@ for my $case (
 	[ 'ON CONFLICT', '',
 		"INSERT INTO t SELECT -i, nextval('s') $numbers ON CONFLICT (id) DO UPDATE SET v = nextval('s')", $notice ],
 	[ 'a WITH', '', "WITH w AS (INSERT INTO t $serial RETURNING v) SELECT v, currval('s') FROM w", $notice ],
+	[ 'a subquery that a later row needs', '',
+		"INSERT INTO t VALUES (1, 0), (2, 0), (3, (SELECT written()))", 'yet to run' ],
+	[ 'a subquery in RETURNING', '', "INSERT INTO t $serial RETURNING (SELECT currval('s'))" ],
+	[ 'a subquery that a later conflict needs', '',
+		"INSERT INTO t SELECT 3 - i, nextval('s') $numbers ON CONFLICT (id) DO UPDATE SET v = (SELECT nextval('s'))" ],
+	[ 'a subquery that the first row needs', '', "INSERT INTO t SELECT i, (SELECT count(*) FROM t) $numbers" ],
+	[ 'a WITH query that only the input reads', '', "WITH c AS MATERIALIZED (SELECT i + 1 $numbers) INSERT INTO t TABLE c" ],
+	[ 'a WITH query that the write reads too', '',
+		"WITH c AS (SELECT i + 1 AS i $numbers) INSERT INTO t TABLE c RETURNING (SELECT count(*) FROM c WHERE i < id)",
+		'read elsewhere' ],
+	[ 'a WITH query that fails, and that the write reads too', '',
+		"WITH $failing INSERT INTO t TABLE c RETURNING $second_reader", '' ],
+	[ 'a WITH query that fails, and that the main query reads too', '',
+		"WITH $failing, w AS (INSERT INTO t TABLE c RETURNING id) SELECT $second_reader FROM w", '' ],
 	[ 'an UPDATE that draws', '', "UPDATE t SET v = nextval('s')", 'concurrent update' ],
 	[ "a user's function", trigger_on('t'), "INSERT INTO t SELECT loud(i) $numbers", 'neither built in' ],
 	[ 'a volatile function', trigger_on('t'), "INSERT INTO t SELECT i, currval('s') $numbers", 'volatile functions' ],
@@ -110,6 +130,9 @@ for my $case (
 		'CREATE INDEX ON parent ((id + loud(1))); REVOKE EXECUTE ON FUNCTION loud FROM PUBLIC;'
 		  . 'ALTER INDEX parent_expr_idx SET (fillfactor = 50); SET ROLE clerk',
 		"INSERT INTO t SELECT i, i, NULL, i $numbers", '' ],
+	[ 'a generated column that sends a notice',
+		"ALTER TABLE t ADD words tsvector GENERATED ALWAYS AS (to_tsvector('simple', w)) STORED",
+		"INSERT INTO t SELECT i, i, repeat('a', 300 * i) $numbers" ],
 	[ 'a role that cannot read the referenced table', 'SET ROLE clerk', "INSERT INTO t SELECT i, i, NULL, i $numbers" ],
 	[ 'an index expression that a CHECK protects',
 		'ALTER TABLE t ADD CHECK (v <> 0); CREATE INDEX ON t ((1 / v))',
@@ -144,6 +167,28 @@ for my $case (
 		ok($buffered, "$name: rows are fetched early") or diag $plan;
 	}
 }
+
+# The row is searched for, and then the two that refer to it: itself and another.
+if ($explains)
+{
+	my $plan = transcript(
+		'forced',
+		'ALTER TABLE t ADD FOREIGN KEY (v) REFERENCES t ON DELETE CASCADE NOT VALID; CREATE INDEX ON t (v);'
+		  . 'INSERT INTO t VALUES (1, 1)',
+		'EXPLAIN (ANALYZE) DELETE FROM t WHERE id = 1');
+	like($plan, qr/Keys Probed: 3$/m, 'a cascade follows a row that refers to itself just once');
+}
+
+# Another session makes the tables, so that this one has not loaded the partition key.
+$other->query(q{
+	CREATE TABLE owner (id int PRIMARY KEY);
+	INSERT INTO owner VALUES (1);
+	SET client_min_messages = warning;
+	CREATE TABLE owned (id int, owner int REFERENCES owner) PARTITION BY RANGE ((id + loud(1)))});
+unlike(
+	transcript('forced', 'GRANT ALL ON owner TO clerk; REVOKE EXECUTE ON FUNCTION loud FROM PUBLIC; SET ROLE clerk',
+		'DELETE FROM owner'),
+	qr/ERROR/, "the referring table's partition key is not loaded as the writer's role");
 
 # While a write waits for another transaction, it holds just the locks that stock would.
 sub locks_while_waiting
