@@ -38,6 +38,14 @@
 #define node_buffer_usage(instrument) (&(instrument)->instr.bufusage)
 #define buffer_state(descriptor) pg_atomic_read_u64(&(descriptor)->state)
 
+/*
+ * ReadRecentBuffer() keeps a pin, yet returns false, for a buffer that one of
+ * our own streams has pinned and is still reading.
+ */
+#define pin_recent_buffer(relation, block, buffer) \
+	((buffer_state(GetBufferDescriptor((buffer) -1)) & BM_VALID) != 0 && \
+	 ReadRecentBuffer((relation)->rd_locator, MAIN_FORKNUM, block, buffer))
+
 /* Does each change to a leaf move its LSN?  Unlogged ones get fake LSNs. */
 #define btree_keeps_lsns(index) true
 
@@ -117,6 +125,8 @@ typedef Instrumentation NodeInstrumentation;
 #define make_node_instrumentation(options) InstrAlloc(1, options, false)
 #define node_buffer_usage(instrument) (&(instrument)->bufusage)
 #define buffer_state(descriptor) pg_atomic_read_u32(&(descriptor)->state)
+#define pin_recent_buffer(relation, block, buffer) \
+	ReadRecentBuffer((relation)->rd_locator, MAIN_FORKNUM, block, buffer)
 #define btree_keeps_lsns(index) RelationNeedsWAL(index)
 
 #define SEGMENT_INITIALIZER_PARAMETERS void *address

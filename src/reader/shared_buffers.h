@@ -77,8 +77,7 @@ shared_buffers_warm(Buffer buffer, OffsetNumber offset)
 static inline bool
 shared_buffers_pin_loaded(Buffer buffer, Relation relation, BlockNumber block)
 {
-	if (buffer == InvalidBuffer ||
-		!ReadRecentBuffer(relation->rd_locator, MAIN_FORKNUM, block, buffer))
+	if (buffer == InvalidBuffer || !pin_recent_buffer(relation, block, buffer))
 		return false;
 	pgBufferUsage.shared_blks_hit--;
 	return true;
@@ -95,7 +94,7 @@ shared_buffers_pin_hit(Buffer buffer, Relation relation, BlockNumber block)
 	uint64 state = buffer_state(GetBufferDescriptor(buffer - 1));
 
 	if (BUF_STATE_GET_USAGECOUNT(state) < BM_MAX_USAGE_COUNT ||
-		!ReadRecentBuffer(relation->rd_locator, MAIN_FORKNUM, block, buffer))
+		!pin_recent_buffer(relation, block, buffer))
 		return false;
 	pgstat_count_buffer_read(relation);
 	pgstat_count_buffer_hit(relation);
