@@ -26,6 +26,7 @@ typedef struct Forecast
 	Downlinks	  leaves;
 	Downlinks	  parents;	/* a scattered list changes parent often */
 	Patience	  patience; /* for leaves that turn out to be cached */
+	bool may_skip; /* the scan may jump over leaves, as a skip scan does */
 
 	/* A ring of the leaves that the scan should come to: reached <= listed. */
 	uint64		reached;
@@ -111,8 +112,8 @@ start_forecast(LeafHints *hints, ScanDirection direction)
 		route->keys.list_key = NULL;
 
 	/* With arrays that we do not follow, only a steady walk can be foreseen. */
-	if (route->keys.arrays > (route->keys.list_key ? 1 : 0) &&
-		(descends || hints->sibling_steps < 2))
+	forecast->may_skip = route->keys.arrays > (route->keys.list_key ? 1 : 0);
+	if (forecast->may_skip && (descends || hints->sibling_steps < 2))
 		return;
 	if (!descends && (after = key_of_current_leaf(hints)) == NULL)
 		return;
@@ -134,9 +135,10 @@ extend_forecast(LeafHints *hints, int64 allowed)
 	Forecast   *forecast = hints->forecast;
 	BlockNumber block;
 
-	block_reader_limit_waste(forecast->leaf_reader, allowed == PG_INT64_MAX ?
-														LIMITED_BY_CALLER :
-														LIMITED_BY_READER);
+	block_reader_limit_waste(forecast->leaf_reader,
+							 allowed == PG_INT64_MAX && !forecast->may_skip ?
+								 LIMITED_BY_CALLER :
+								 LIMITED_BY_READER);
 
 	/* A forecast has to come true before it may reach far. */
 	allowed = Min(allowed, Min(distance_earned(2 * forecast->reached),
@@ -169,7 +171,7 @@ extend_forecast(LeafHints *hints, int64 allowed)
 
 /*
  * Ticks off the expected leaves up to this one, if it is among them.  Those
- * before it had no match, or went to another parallel worker.
+ * before it had no match, went to another parallel worker, or were skipped.
  */
 static bool
 reach_leaf(Forecast *forecast, BlockNumber leaf)
@@ -181,10 +183,11 @@ reach_leaf(Forecast *forecast, BlockNumber leaf)
 		position++;
 	if (position == forecast->listed)
 		return false;
-	while (forecast->reached <= position)
+	for (; forecast->reached <= position; forecast->reached++)
 		block_reader_retire(
 			forecast->leaf_reader,
-			forecast->expected[forecast->reached++ % MAX_PENDING_BLOCKS], true);
+			forecast->expected[forecast->reached % MAX_PENDING_BLOCKS],
+			forecast->reached == position || !forecast->may_skip);
 	return true;
 }
 

@@ -170,6 +170,11 @@ may_step_early(const Lookahead *lookahead, RowDemand demand)
 		read_policy_mode(lookahead->policy) != READ_FORCED)
 		return false;
 
+	/* A scan that is rescanned must not waste a leaf each time. */
+	if (lookahead->leaves_abandoned >=
+		distance_earned(lookahead->counters->used))
+		return false;
+
 	/* Leaf hints draw on the same allowance, and get half of it. */
 	return queue->held.count * (leaf_hints_active(queue->leaf_hints) ? 2 : 1) <
 		   consumed_leaves;

@@ -32,6 +32,7 @@ typedef struct Lookahead
 	bool		  was_far;
 	Patience	  patience; /* in entries */
 	ReadCounters *counters;
+	int64 leaves_abandoned; /* stepped to early, by scans that then stopped */
 } Lookahead;
 
 extern void lookahead_take_over(Lookahead *lookahead, ScanDirection direction);

@@ -186,6 +186,7 @@ leave_queue(RowSource *source, int direct_entries)
 
 	if (lookahead->queue.leaf_hints)
 		leaf_hints_reset(lookahead->queue.leaf_hints);
+	lookahead->leaves_abandoned += lookahead->queue.held.count;
 	tid_queue_clear(&lookahead->queue);
 	block_reader_reset(lookahead->reader);
 	source->queued = false;

@@ -117,6 +117,30 @@ set_mode($session, 'forced');
 cmp_ok(counter(explain_analyze($session, 'SELECT * FROM pairs WHERE sparse = 1 ORDER BY a'), 'Average Depth'),
 	'>', 4, 'a scan that runs to its end does search ahead');
 
+# Neither a skip scan nor rescans of a list get leaves read that they never come to.
+$session->query(q{
+	CREATE TABLE triples AS SELECT g % 10 AS a, g * 7919 % 20000 AS b, g AS id FROM generate_series(1, 20000) g;
+	CREATE INDEX triples_a ON triples (a, b, id) WITH (fillfactor = 10);
+	CREATE INDEX triples_id ON triples (id) WITH (fillfactor = 10)});
+$session->query('VACUUM ANALYZE triples');
+for my $case (
+	[ 'a skip scan', 'SELECT a, b, id FROM triples WHERE b BETWEEN 10000 AND 14000 ORDER BY a, b, id' ],
+	[ 'rescans', 'SELECT (SELECT id FROM triples WHERE id = ANY (ARRAY[1, g * 61]) ORDER BY id LIMIT 1 + g * 0)'
+		  . ' FROM generate_series(1, 300) g' ],
+	[ 'an anti join', 'SELECT FROM generate_series(1, 300) g'
+		  . ' WHERE NOT EXISTS (SELECT FROM triples WHERE id = ANY (ARRAY[1, g * 61]))' ])
+{
+	my ($name, $query) = @$case;
+	my ($stock, $ours) = map {
+		set_mode($session, $_);
+		$session->query("SELECT test.evict('{triples_a, triples_id}')");
+		explain_analyze($session, $query);
+	} qw(stock forced);
+
+	cmp_ok($ours->{'Shared Read Blocks'} + counter($ours, 'Index Blocks Unused'),
+		'<=', 2 * $stock->{'Shared Read Blocks'} + 64, "$name: leaves read or requested");
+}
+
 # The four free blocks are the statement's, not each partition's.
 $session->query(q{
 	CREATE TABLE parted (id int, k int, pad text) PARTITION BY RANGE (id);
@@ -126,8 +150,11 @@ $session->query(q{
 	END LOOP; END $$;
 	INSERT INTO parted SELECT g, g * 7 % 50, repeat('.', 700) FROM generate_series(0, 1499) g ORDER BY hashint4(g);
 	CREATE INDEX ON parted (k);
-	ANALYZE parted});
-my $merged = explain_analyze($session, "SELECT id FROM parted WHERE pad <> '' ORDER BY k LIMIT 1");
+	ANALYZE parted;
+	CREATE FUNCTION zero() RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN 0; END'});
+
+# Such a key keeps the partitions from being probed together, which earns more.
+my $merged = explain_analyze($session, "SELECT id FROM parted WHERE k >= zero() AND pad <> '' ORDER BY k LIMIT 1");
 cmp_ok(counter($merged, 'Blocks Requested'), '>=', 30, 'each of 30 merged partitions requests blocks');
 cmp_ok(counter($merged, 'Blocks Unused'), '<=', 2 * 30 + 8, '... and together they waste no more than the leaves and pages that they use');
 
