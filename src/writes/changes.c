@@ -61,14 +61,14 @@ compute_generated_columns(Table *table, Row *row)
 static bool
 is_first_visit(Table *table, ItemPointer tid)
 {
-	bool is_known;
+	HASHCTL layout = {.keysize = sizeof(ItemPointerData),
+					  .entrysize = sizeof(ItemPointerData),
+					  .hcxt = table->burst->memory};
+	bool	is_known;
 
 	if (table->cascaded_rows == NULL)
 		table->cascaded_rows =
-			hash_create("prefetch_scan cascade", SAMPLE_SIZE,
-						&(HASHCTL){.keysize = sizeof(ItemPointerData),
-								   .entrysize = sizeof(ItemPointerData),
-								   .hcxt = table->burst->memory},
+			hash_create("prefetch_scan cascade", SAMPLE_SIZE, &layout,
 						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	hash_search(table->cascaded_rows, tid, HASH_ENTER, &is_known);
 	return !is_known;
