@@ -3,6 +3,8 @@
  *	  The blocks that a reader has been asked for, in the order of need.
  *
  * A ring, with a hash table that finds a block's request until it is retired.
+ * The ring grows with use, since most scans are short; so a pointer to a request
+ * is good only until the next window_add().
  */
 #ifndef PREFETCH_SCAN_REQUEST_WINDOW_H
 #define PREFETCH_SCAN_REQUEST_WINDOW_H
@@ -35,7 +37,7 @@ typedef struct Request
 typedef struct PendingBlock
 {
 	BlockNumber block;
-	uint16		slot; /* in the ring */
+	uint16		position; /* its low bits */
 	char		status;
 } PendingBlock;
 
@@ -50,11 +52,14 @@ typedef struct PendingBlock
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
+#define INITIAL_SLOTS 32
+
 typedef struct RequestWindow
 {
 	Request		 *ring; /* NULL until window_allocate() */
 	pending_hash *pending;
 	uint32		  capacity; /* a power of two */
+	uint32		  slots;	/* another: how much of that is allocated */
 	uint64		  oldest;
 	uint64		  end;
 } RequestWindow;
@@ -64,9 +69,9 @@ window_allocate(RequestWindow *window, MemoryContext context)
 {
 	Assert((window->capacity & (window->capacity - 1)) == 0);
 	Assert(window->capacity <= PG_UINT16_MAX);
-	window->ring = MemoryContextAlloc(context,
-									  sizeof(Request) * window->capacity);
-	window->pending = pending_create(context, 32, NULL);
+	window->slots = Min(INITIAL_SLOTS, window->capacity);
+	window->ring = MemoryContextAlloc(context, sizeof(Request) * window->slots);
+	window->pending = pending_create(context, INITIAL_SLOTS, NULL);
 }
 
 /* Retired requests count until all older ones are retired too. */
@@ -85,7 +90,7 @@ window_pending(const RequestWindow *window)
 static inline Request *
 window_at(const RequestWindow *window, uint64 position)
 {
-	return &window->ring[position & (window->capacity - 1)];
+	return &window->ring[position & (window->slots - 1)];
 }
 
 static inline Request *
@@ -96,7 +101,7 @@ window_find(const RequestWindow *window, BlockNumber block)
 	if (window_length(window) == 0)
 		return NULL;
 	entry = pending_lookup(window->pending, block);
-	return entry ? &window->ring[entry->slot] : NULL;
+	return entry ? window_at(window, entry->position) : NULL;
 }
 
 /* Moves the position up to the next waiting request; NULL if there is none. */
@@ -112,6 +117,16 @@ window_next_waiting(const RequestWindow *window, uint64 *position)
 	return NULL;
 }
 
+/* With two copies of a full ring in a row, each position finds its request. */
+static inline void
+window_grow(RequestWindow *window)
+{
+	window->ring = repalloc_array(window->ring, Request, 2 * window->slots);
+	memcpy(window->ring + window->slots, window->ring,
+		   sizeof(Request) * window->slots);
+	window->slots *= 2;
+}
+
 /* Does nothing if the window is full. */
 static inline void
 window_add(RequestWindow *window, BlockNumber block)
@@ -120,8 +135,10 @@ window_add(RequestWindow *window, BlockNumber block)
 
 	if (window->end - window->oldest == window->capacity)
 		return;
-	pending_insert(window->pending, block, &found)->slot =
-		window->end & (window->capacity - 1);
+	if (window->end - window->oldest == window->slots)
+		window_grow(window);
+	pending_insert(window->pending, block, &found)->position =
+		(uint16) window->end;
 	Assert(!found);
 	*window_at(window, window->end++) = (Request){block, REQUEST_WAITING};
 }
