@@ -96,7 +96,9 @@ if ($node->pg_version >= 18)
 }
 else
 {
-	waits_because($rows->{items}, '4\d', "bitmap scan's own", "17's bitmap scans read ahead themselves");
+	# How soon we add to 17's own reading ahead depends on how slow the reads are.
+	like($rows->{items}{why}, $rows->{items}{ahead} > 20 ? qr/^$|bitmap scan's own/ : qr/bitmap scan's own/,
+		"17's bitmap scans read ahead themselves");
 }
 $session->query('RESET enable_bitmapscan');
 

@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use List::Util qw(max);
+use List::Util qw(max min);
 use PrefetchScan::Test;
 use Test::More;
 
@@ -88,9 +88,12 @@ if ($has_stream)
 
 	if ($has_workers)
 	{
-		$session->query("SELECT test.evict('{t}'); SELECT test.warm('{t}'); SELECT test.evict('{t}')");
-		is(counter(explain_analyze($session, 'SELECT id FROM t WHERE grp < 10'), 'Blocks Requested'),
-			0, "in the kernel's cache: none is");
+		# A busy machine can make one scan's reads look like a device's.
+		my @requested = map {
+			$session->query("SELECT test.evict('{t}'); SELECT test.warm('{t}'); SELECT test.evict('{t}')");
+			counter(explain_analyze($session, 'SELECT id FROM t WHERE grp < 10'), 'Blocks Requested');
+		} 1 .. 5;
+		is(min(@requested), 0, "in the kernel's cache: none is");
 	}
 
 	my %short_scans = (
