@@ -178,7 +178,10 @@ restore_references(Node *node, List *references)
 {
 	ListCell *cell = NULL;
 
-	if (node != NULL && IsA(node, A_Const))
+	/* Analysis takes JSON_TABLE's path for an A_Const without looking. */
+	if (node == NULL || IsA(node, JsonTablePathSpec))
+		return false;
+	if (IsA(node, A_Const))
 		cell = bsearch(node, list_head(references), list_length(references),
 					   sizeof(ListCell), compare_locations);
 	if (cell != NULL)

@@ -76,6 +76,7 @@ FROM (VALUES
 	('SELECT date_trunc($1, at) FROM items GROUP BY date_trunc($2, at)', $$ROW('month', 'month')$$, 2),
 	('SELECT FROM items ORDER BY $1 FETCH FIRST $1 ROWS ONLY', '4', 4),
 	($q$SELECT '$2', $$ $3 $$ AS "$4", 1 AS a$5 /* $6 */ WHERE $1$q$, 'true', 1),
+	($$SELECT FROM json_table($1, '$[*]' COLUMNS (a int))$$, $$'[1, 2]'$$, 2),
 	('SELECT $10 WHERE $10 = 10', 'ARRAY(SELECT generate_series(1, 10))', 1),
 	('SELECT FROM items WHERE code = $1', $p$$$' OR ''='$$$p$, 0),
 	('SELECT WHERE length($1) = 22', $p$$$\'; DELETE FROM items;$$$p$, 1)
@@ -90,6 +91,10 @@ FROM (VALUES
 	('SELECT FROM items WHERE id = $1', $$'1 OR true'$$, 'invalid input syntax for type integer%'),
 	('SELECT FROM $1', $$'items'$$, 'syntax error%'),
 	($$SELECT 'a'$1$$, '1', 'parameter $1 is not allowed in this position'),
+	('SELECT FROM json_table($1, $2 COLUMNS (a int))', $$ROW('[1]', '$[*]')$$,
+	 'parameter $2 is not allowed in this position'),
+	($$SELECT FROM json_table('[1]', '$' COLUMNS (NESTED $1 COLUMNS (a int)))$$, $$'$[*]'$$,
+	 'parameter $1 is not allowed in this position'),
 	('SET work_mem = $1', '100', '%cannot run SET')
 ) cases(query, params, message);
 SELECT alike(advice(call_for('SELECT generate_series($1, $2)', $$params => '{1,2}'$$)), '% params => ROW(%',
