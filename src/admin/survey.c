@@ -261,8 +261,12 @@ add_statement_to_tally(QueryDesc *query)
 static void
 start_executor(QueryDesc *query, int flags)
 {
-	/* A worker's instrumentation must match the leader's. */
-	if (tally_is_running() && query->dest->mydest != DestTupleQueue)
+	/*
+	 * A worker's instrumentation must match the leader's.  A plain EXPLAIN must
+	 * have none, or auto_explain reads counters that were never allocated.
+	 */
+	if (tally_is_running() && query->dest->mydest != DestTupleQueue &&
+		!(flags & EXEC_FLAG_EXPLAIN_ONLY))
 		query->instrument_options |= INSTRUMENT_BUFFERS;
 	next_start(query, flags);
 }

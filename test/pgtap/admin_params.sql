@@ -100,6 +100,18 @@ FROM (VALUES
 SELECT alike(advice(call_for('SELECT generate_series($1, $2)', $$params => '{1,2}'$$)), '% params => ROW(%',
 			 'strings where numbers are needed get a hint');
 
+-- On 19, auto_explain crashes on a plain EXPLAIN that has been instrumented.
+CREATE FUNCTION explains() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+	EXECUTE 'EXPLAIN SELECT * FROM items WHERE id = 1';
+END $$;
+LOAD 'auto_explain';
+SET auto_explain.log_analyze = on;
+SET auto_explain.log_nested_statements = on;
+SET auto_explain.log_min_duration = 0;
+SELECT lives_ok($$SELECT prefetch_scan_report('SELECT explains()')$$, 'a report on an EXPLAIN, under auto_explain');
+RESET auto_explain.log_min_duration;
+
 -- Writes
 CREATE TABLE notes (item int REFERENCES items DEFERRABLE INITIALLY DEFERRED, n serial UNIQUE);
 CREATE TABLE audit (item int);
