@@ -269,7 +269,7 @@ is_likely_needed(const RowWindow *window, const Demand *demand)
 static bool
 take_row_on_speculation(RowWindow *window, const Demand *demand)
 {
-	RowSearch search = {window->pausable_source};
+	RowSearch search = {window->pausable_source, window->supply->is_forced};
 	RowSlots  row;
 	Work	  cost;
 	bool	  found;
@@ -283,19 +283,16 @@ take_row_on_speculation(RowWindow *window, const Demand *demand)
 	}
 
 	search.allowance = speculation_room(window->speculation);
-	search.allowance.nanoseconds = window->supply->is_forced ?
-									   PG_INT64_MAX :
-									   search.allowance.nanoseconds +
-										   window->payoff.balance_ns;
+	search.allowance.nanoseconds += window->payoff.balance_ns;
 
 	/* A row whose probes were cut short would wait for the rest of its pages. */
 	if (search.allowance.pages <= window->pages_per_row ||
-		search.allowance.nanoseconds <= 0)
+		(search.allowance.nanoseconds <= 0 && !search.is_forced))
 		return false;
 
 	speculation_begin_search(window->speculation, &search);
 	found = note_outcome(window, fetch_row(window, &row));
-	cost = speculation_end_search(window->speculation, &search);
+	cost = speculation_end_search(window->speculation, &search, found);
 	speculation_charge(window->speculation, cost);
 	window->unfinished_search.pages += cost.pages;
 	window->unfinished_search.nanoseconds += cost.nanoseconds;

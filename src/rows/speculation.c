@@ -99,18 +99,25 @@ speculation_refund(Speculation *speculation, Work work)
 	Assert(speculation->outstanding.pages >= 0);
 }
 
+static int64
+pages_touched(void)
+{
+	return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read;
+}
+
 /* Once for each page is often enough to read the clock. */
 static bool
 allowance_is_used(void *argument)
 {
 	RowSearch *search = argument;
-	int64	   touched = pgBufferUsage.shared_blks_hit +
-					pgBufferUsage.shared_blks_read;
-	Work used;
+	int64	   touched = pages_touched();
+	Work	   used;
 
 	if (touched == search->pages_touched)
 		return false;
 	search->pages_touched = touched;
+	if (search->is_forced)
+		return touched - search->touched_at_start >= search->allowance.pages;
 	used = work_since(search->start);
 	return used.pages >= search->allowance.pages ||
 		   used.nanoseconds >= search->allowance.nanoseconds;
@@ -189,19 +196,22 @@ void
 speculation_begin_search(Speculation *speculation, RowSearch *search)
 {
 	search->start = work_so_far();
-	search->pages_touched = pgBufferUsage.shared_blks_hit +
-							pgBufferUsage.shared_blks_read;
+	search->pages_touched = search->touched_at_start = pages_touched();
 	search->enclosing = speculation->search;
 	speculation->search = search;
 }
 
 /* Returns what the search has cost. */
 Work
-speculation_end_search(Speculation *speculation, RowSearch *search)
+speculation_end_search(Speculation *speculation, RowSearch *search, bool found)
 {
+	Work cost = work_since(search->start);
+
 	Assert(speculation->search == search);
 	speculation->search = search->enclosing;
-	return work_since(search->start);
+	if (search->is_forced && !found)
+		cost.pages = pages_touched() - search->touched_at_start;
+	return cost;
 }
 
 bool

@@ -25,9 +25,12 @@ extern void			speculation_refund(Speculation *speculation, Work work);
 typedef struct RowSearch
 {
 	PlanState *source; /* from speculation_prepare() */
-	Work	   allowance;
+	bool
+		is_forced; /* then every page counts as read, and time does not count */
+	Work allowance;
 
 	Work			  start;
+	int64			  touched_at_start;
 	int64			  pages_touched;
 	struct RowSearch *enclosing;
 } RowSearch;
@@ -35,7 +38,8 @@ typedef struct RowSearch
 extern PlanState *speculation_prepare(PlanState *node);
 extern void		  speculation_begin_search(Speculation *speculation,
 										   RowSearch   *search);
-extern Work speculation_end_search(Speculation *speculation, RowSearch *search);
+extern Work speculation_end_search(Speculation *speculation, RowSearch *search,
+								   bool found);
 
 /* After a node has returned no row: was that a pause, rather than its end? */
 extern bool speculation_take_pause(Speculation *speculation);

@@ -29,7 +29,7 @@ my $spare_blocks = 64;
 
 # A node that looks ahead has a queue, and for each unit of depth a read in flight
 # for its table, its TOAST table and their indexes.
-my $kb_per_node = 256;
+my $kb_per_node = 192;
 my $kb_per_read = 2;
 
 # Like start_node(), but skips the whole test if the meter is not installed.
