@@ -319,7 +319,11 @@ sub random_settings
 		io_combine_limit => pick(1, 2, 5, 16, 16, 16),
 		'prefetch_scan.debug_force_offload' => pick('on', 'off'),
 		work_mem => pick(64, 64, 4096),
-		chance(0.01) ? (debug_parallel_query => 'on', max_parallel_workers_per_gather => 1) : (),
+
+		# A worker by itself returns its rows in a fixed order.
+		chance(0.01)
+		? (debug_parallel_query => 'on', max_parallel_workers_per_gather => 1, parallel_leader_participation => 'off')
+		: (),
 		random_page_cost => pick(1.1, 4),
 		enable_sort => 'off',
 		enable_material => 'off',
