@@ -77,7 +77,7 @@ CREATE TABLE xids AS SELECT (n % 5 + 1)::text::xid AS x FROM generate_series(1, 
 ANALYZE xids;
 SET enable_hashjoin = off;
 SELECT compare($$
-	SELECT n FROM visits WHERE n < 30 AND (SELECT (k % 7)::text::xid FROM items WHERE id = item) IN (TABLE xids)$$);
+	SELECT n FROM visits WHERE n % 9 = 0 AND (SELECT (k % 7)::text::xid FROM items WHERE id = item) IN (TABLE xids)$$);
 
 -- Keys that stock does not get to are not worked out.
 SELECT compare($$
