@@ -281,7 +281,7 @@ controller_plan_run(Controller *controller, WalkDetector *walks,
 		controller_trusts_kernel(controller))
 	{
 		/* Further on, the kernel's reads are large and were begun early. */
-		plan.shows_latency = step.needed <= FREE_BLOCKS;
+		plan.shows_latency = step.needed - request.run.length < FREE_BLOCKS;
 		plan.left_to_kernel = true;
 		return plan;
 	}
