@@ -107,6 +107,21 @@ report_entry(Probe *probe, Page page, OffsetNumber offset)
 													count - 1 - i));
 }
 
+/* A range that is open on one side takes in the nulls, which match no bound. */
+static bool
+is_null_in_key(const ProbeShape *shape, IndexTuple tuple)
+{
+	if (!IndexTupleHasNulls(tuple))
+		return false;
+	for (ScanKey key = shape->keys; key < shape->keys + shape->key_count; key++)
+	{
+		if (!(key->sk_flags & SK_SEARCHNULL) &&
+			att_isnull(key->sk_attno - 1, (uint8 *) (tuple + 1)))
+			return true;
+	}
+	return false;
+}
+
 static void
 visit_leaf(Probe *probe, BTreeRange *range, Page page)
 {
@@ -127,7 +142,8 @@ visit_leaf(Probe *probe, BTreeRange *range, Page page)
 		 offset += direction)
 	{
 		if (!btree_item_is_sound(page, offset) ||
-			btree_key_follows(index, end, page, offset) != forward)
+			btree_key_follows(index, end, page, offset) != forward ||
+			is_null_in_key(probe->shape, btree_item(page, offset)))
 			return;
 		report_entry(probe, page, offset);
 		if (probe->matches_left <= 0)

@@ -121,6 +121,15 @@ $session->query(
 check('a subquery over all partitions in each partition',
 	'SELECT (SELECT y.k FROM shards y WHERE y.id = x.k) FROM shards x WHERE id >= 0 AND k % 2 = 0', 'shards');
 
+$session->query(q{
+	CREATE TABLE mostly_null WITH (fillfactor = 10) AS
+		SELECT usr, CASE WHEN day < 3 THEN day END AS day, pad FROM visits;
+	CREATE INDEX ON mostly_null (usr, day);
+	ANALYZE mostly_null});
+check('a range that is open towards the nulls',
+	'SELECT (SELECT count(pad) FROM mostly_null WHERE usr = n AND day >= 1) FROM generate_series(0, 49) n',
+	'mostly_null');
+
 # Each CTE reads the one before it twice.  A walk of every path would never end.
 my $chain = 'WITH c0 AS MATERIALIZED (SELECT n * 59 AS id FROM generate_series(1, 50) n)' . join '',
   map { sprintf ', c%d AS (TABLE c%d UNION TABLE c%2$d ORDER BY 1 LIMIT 50)', $_ + 1, $_ } 0 .. 49;
