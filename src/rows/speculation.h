@@ -24,10 +24,9 @@ extern void			speculation_refund(Speculation *speculation, Work work);
 /* A search for one row, which gives up when it has used its allowance. */
 typedef struct RowSearch
 {
-	PlanState *source; /* from speculation_prepare() */
-	bool
-		is_forced; /* then every page counts as read, and time does not count */
-	Work allowance;
+	PlanState *source;	  /* from speculation_prepare() */
+	bool	   is_forced; /* then hits count as reads, and time is free */
+	Work	   allowance;
 
 	Work			  start;
 	int64			  touched_at_start;
