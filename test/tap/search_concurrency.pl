@@ -59,10 +59,11 @@ sub search_places
 # The search is approximate, so all that can be asked is that its rows are in order.
 sub search_items
 {
+	my ($setting) = @_;
 	my $sought = vector_sql(int rand 1000, 100);
 
 	return (
-		mode_sql('forced'), 'SET hnsw.iterative_scan = strict_order', 'SET hnsw.ef_search = 10',
+		mode_sql('forced'), 'SET hnsw.ef_search = 10', "SET $setting",
 		expect('bool_and(d >= previous - 0.01) IS NOT FALSE',
 			"(SELECT d, lag(d) OVER () AS previous FROM (SELECT v <-> $sought AS d FROM items ORDER BY 1) i) i"));
 }
@@ -70,7 +71,11 @@ sub search_items
 my %steps = (
 	places_writer => \&write_places,
 	places_reader => \&search_places,
-	$has_vector ? (items_writer => \&write_items, items_reader => \&search_items) : ());
+	$has_vector
+	? ( items_writer => \&write_items,
+		items_reader => sub { search_items('hnsw.ef_search = 200') },
+		iterating_reader => sub { search_items('hnsw.iterative_scan = strict_order') })
+	: ());
 my @clients = map { +{ name => $_, node => $node, step => $steps{$_} } } sort keys %steps;
 
 run_clients($ENV{PREFETCH_SCAN_SECONDS} // 2, \@clients);
@@ -81,7 +86,11 @@ for my $reader (grep { $_->{name} =~ /reader/ } @clients)
 	is(count_in_output([$reader], qr/wrong/), 0, "$reader->{name} got the right rows");
 }
 
-only_expected_errors(\@clients, qr/(?!)/, 'no errors');
+# Between two batches of an iterative scan, VACUUM may zero an element that
+# pgvector then loads.  It raises these errors without us, too.
+my %pgvector_errors = (iterating_reader => qr/different vector dimensions 100 and 0|cannot load deleted element/);
+
+only_expected_errors([$_], $pgvector_errors{ $_->{name} } // qr/(?!)/, "$_->{name} met no new error") for @clients;
 cmp_ok($node->safe_psql('postgres', 'SELECT test.blocks_requested()'), '>', 0, 'blocks were requested');
 log_is_clean($node);
 done_testing();
