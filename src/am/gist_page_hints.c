@@ -160,6 +160,21 @@ load_oldest(Forecast *forecast, ReadCounters *counters)
 	counters->used = used;
 }
 
+/* The scan may be busy with loaded pages for long, and the device must not rest. */
+static void
+replace_arrivals(Forecast *forecast, ReadCounters *counters)
+{
+	request_pages(forecast);
+	while (forecast->in_flight != NIL &&
+		   block_reader_is_due(
+			   forecast->reader,
+			   ((EarlyPage *) linitial(forecast->in_flight))->block))
+	{
+		load_oldest(forecast, counters);
+		request_pages(forecast);
+	}
+}
+
 /* Waits for the first page of the forecast, and takes it off. */
 static void
 reach_first_page(Forecast *forecast, ReadCounters *counters)
@@ -217,7 +232,7 @@ look_ahead(PageHints *hints, BlockNumber block)
 		forecast->pages[0].block != block)
 		renew_forecast(hints);
 	reach_first_page(forecast, counters);
-	request_pages(forecast);
+	replace_arrivals(forecast, counters);
 
 	hints->is_active = forecast->in_flight != NIL;
 	if (search->methods && counters->requested > requested)

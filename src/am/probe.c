@@ -10,9 +10,8 @@
  *									  +-----------> visit ----> named ...
  *
  * Index pages and table pages have a lane each, so both kinds of read are in
- * flight together.  A backlog lets the oldest group go first.  Arrivals are in
- * the order of their requests, so the block that is waited for is always the
- * oldest read in flight.
+ * flight together.  A backlog lets the oldest group go first.  The block that is
+ * waited for is always the oldest read in flight, so no finished one lies unused.
  *
  * A probe takes no predicate lock, holds no pin while it waits, and does not
  * count in idx_scan.  The real search finds its own way later, so a page split
@@ -35,7 +34,9 @@
 typedef struct Lane
 {
 	pairingheap *backlog;
-	int			 reads; /* requested, and not yet waited for */
+	int			 backlog_length;
+	dlist_head	 arrivals; /* requested, and not yet waited for */
+	int			 reads;	   /* that those take */
 } Lane;
 
 struct ProbeSet
@@ -47,7 +48,6 @@ struct ProbeSet
 	Lane		  index_lane;
 	Lane		  table_lane;
 	int			  lane_width;
-	dlist_head	  arrivals;
 	uint64		  next_order;
 	bool		  is_advancing;
 };
@@ -125,7 +125,6 @@ probe_set_create(ReadPolicy *policy, Counters *counters)
 		.table_lane = {pairingheap_allocate(needed_sooner, NULL)},
 		.lane_width = 1,
 	};
-	dlist_init(&set->arrivals);
 	return set;
 }
 
@@ -196,6 +195,7 @@ want_block(Probe *probe, BlockNumber block, uint32 tag, bool of_index)
 							.of_index = of_index};
 	probe->group->blocks_awaited++;
 	pairingheap_add(lane_of(wanted)->backlog, &wanted->in_backlog);
+	lane_of(wanted)->backlog_length++;
 }
 
 void
@@ -310,7 +310,7 @@ request_block(WantedBlock *wanted)
 			*last = wanted->block;
 		}
 		lane_of(wanted)->reads += wanted->is_read;
-		dlist_push_tail(&target->set->arrivals, &wanted->in_arrivals);
+		dlist_push_tail(&lane_of(wanted)->arrivals, &wanted->in_arrivals);
 		return true;
 	}
 	else if (wanted->of_index || target->follower)
@@ -333,10 +333,11 @@ drain_backlog(ProbeSet *set, Lane *lane)
 								  pairingheap_first(lane->backlog));
 		BlockReader *reader = reader_of(wanted);
 
-		if (block_reader_room(reader) <= 0 && !dlist_is_empty(&set->arrivals))
+		if (block_reader_room(reader) <= 0 && !dlist_is_empty(&lane->arrivals))
 			break;
 		CHECK_FOR_INTERRUPTS();
 		pairingheap_remove_first(lane->backlog);
+		lane->backlog_length--;
 		if (!request_block(wanted))
 			continue;
 		if (unstarted && unstarted != reader)
@@ -411,26 +412,61 @@ probe_begin(ProbeTarget *target, ProbeGroup *group, int max_matches)
 	advance(target->set);
 }
 
-/* Would another probe help to keep the device busy? */
+/*
+ * Would another probe help to keep the device busy?  A new one takes a read or
+ * two to reach the table, so that lane must not have run dry by then.
+ */
 bool
 probe_set_has_room(const ProbeSet *set)
 {
 	return set->index_lane.reads < set->lane_width &&
-		   pairingheap_is_empty(set->index_lane.backlog) &&
-		   pairingheap_is_empty(set->table_lane.backlog);
+		   set->index_lane.backlog_length == 0 &&
+		   set->table_lane.backlog_length < set->lane_width;
+}
+
+static inline WantedBlock *
+first_arrival(Lane *lane)
+{
+	return dlist_is_empty(&lane->arrivals) ?
+			   NULL :
+			   dlist_head_element(WantedBlock, in_arrivals, &lane->arrivals);
+}
+
+/* The block whose read began first, in either lane.  NULL if there is none. */
+static WantedBlock *
+next_arrival(ProbeSet *set)
+{
+	WantedBlock *of_index = first_arrival(&set->index_lane);
+	WantedBlock *of_table = first_arrival(&set->table_lane);
+
+	if (of_index == NULL || of_table == NULL)
+		return of_index ? of_index : of_table;
+	return block_reader_started_us(reader_of(of_index), of_index->block) <
+				   block_reader_started_us(reader_of(of_table),
+										   of_table->block) ?
+			   of_index :
+			   of_table;
+}
+
+/* Is probe_set_wait() likely to have something to do at once? */
+bool
+probe_set_has_arrival(ProbeSet *set)
+{
+	const WantedBlock *wanted = next_arrival(set);
+
+	return wanted && block_reader_is_due(reader_of(wanted), wanted->block);
 }
 
 /* Waits for the oldest read, and goes on from it.  Some group must be unfinished. */
 void
 probe_set_wait(ProbeSet *set)
 {
-	CHECK_FOR_INTERRUPTS();
-	if (!dlist_is_empty(&set->arrivals))
-	{
-		WantedBlock *wanted =
-			dlist_container(WantedBlock, in_arrivals,
-							dlist_pop_head_node(&set->arrivals));
+	WantedBlock *wanted = next_arrival(set);
 
+	CHECK_FOR_INTERRUPTS();
+	if (wanted)
+	{
+		dlist_delete(&wanted->in_arrivals);
 		lane_of(wanted)->reads -= wanted->is_read;
 		obtain_block(wanted);
 	}
@@ -453,13 +489,18 @@ probe_set_release_pins(ProbeSet *set)
 	for_each_reader(set, block_reader_release_pins);
 }
 
+static void
+empty_lane(Lane *lane)
+{
+	pairingheap_reset(lane->backlog);
+	*lane = (Lane){lane->backlog};
+}
+
 /* Abandons all groups, whose memory may then be freed. */
 void
 probe_set_reset(ProbeSet *set)
 {
 	for_each_reader(set, block_reader_reset);
-	pairingheap_reset(set->index_lane.backlog);
-	pairingheap_reset(set->table_lane.backlog);
-	set->index_lane.reads = set->table_lane.reads = 0;
-	dlist_init(&set->arrivals);
+	empty_lane(&set->index_lane);
+	empty_lane(&set->table_lane);
 }

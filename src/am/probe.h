@@ -9,6 +9,9 @@
 #include "counters.h"
 #include "reader/read_policy.h"
 
+/* Index pages and table pages are read side by side. */
+#define PROBE_LANES 2
+
 extern bool probe_is_possible(Relation index, Relation heap);
 extern bool probe_may_fail(const ProbeShape *shape);
 
@@ -25,6 +28,7 @@ typedef void (*RowFollower)(void *argument, ProbeGroup *group, HeapTuple row);
 extern void probe_target_follow_rows(ProbeTarget *target, Snapshot snapshot,
 									 RowFollower follower, void *argument);
 
+extern bool probe_set_has_arrival(ProbeSet *set);
 extern bool probe_set_has_room(const ProbeSet *set);
 extern void probe_set_wait(ProbeSet *set);
 extern void probe_set_release_pins(ProbeSet *set);

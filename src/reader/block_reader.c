@@ -89,6 +89,30 @@ block_reader_pending(const BlockReader *reader)
 	return window_pending(&reader->requests.window);
 }
 
+/* Is the full depth in flight, with as many requests waiting behind it? */
+bool
+block_reader_is_busy(const BlockReader *reader)
+{
+	return reader->dispatcher && dispatcher_is_busy(reader->dispatcher);
+}
+
+/* The clock_us() at which the block's read began; 0 if it has none under way. */
+int64
+block_reader_started_us(const BlockReader *reader, BlockNumber block)
+{
+	const Request *request = window_find(&reader->requests.window, block);
+
+	return request ? request->started_us : 0;
+}
+
+/* Has the block's read had the time that the device takes? */
+bool
+block_reader_is_due(const BlockReader *reader, BlockNumber block)
+{
+	return block_reader_started_us(reader, block) <=
+		   clock_us() - read_policy_latency_us(reader->requests.policy);
+}
+
 /* How many more missing blocks is it useful to announce now? */
 int
 block_reader_room(const BlockReader *reader)
@@ -206,6 +230,10 @@ note_arrival(BlockReader *reader, const Request *request, int64 since_us)
 		.left_to_kernel = request->state == REQUEST_LEFT_TO_KERNEL,
 	};
 
+	if (request->in_flight)
+		read_policy_note_finished(reader->requests.policy,
+								  reader->requests.relation,
+								  request->started_us);
 	if (request->shows_latency)
 		arrival.age_us = request->state == REQUEST_STARTED ?
 							 now_us - request->started_us :

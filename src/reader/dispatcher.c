@@ -25,8 +25,9 @@ struct Dispatcher
 {
 	ReadRequests *requests;
 	MemoryContext context;
-	uint64		  unstarted; /* no request before this position is waiting */
-	int			  in_flight; /* reads */
+	uint64		  unstarted;  /* no request before this position is waiting */
+	uint64		  unfinished; /* nor is any before this one in flight */
+	int			  in_flight;  /* reads */
 	bool		  has_left_to_kernel;
 
 	/* NULL until first needed. */
@@ -200,8 +201,32 @@ take_back_from_kernel(Dispatcher *dispatcher)
 			window_at(window, position)->state = REQUEST_WAITING;
 	}
 	requests->walks = (WalkDetector){0};
-	dispatcher->unstarted = window->oldest;
+	dispatcher->unstarted = dispatcher->unfinished = window->oldest;
 	requests->kernel_leads = dispatcher->has_left_to_kernel = false;
+}
+
+/*
+ * While the backend waits for another relation, this one's reads finish too.
+ * Their places are free, however long it takes the caller to come for the blocks.
+ */
+static void
+free_finished_places(Dispatcher *dispatcher)
+{
+	ReadRequests *requests = dispatcher->requests;
+	int64 finished_us = read_policy_finished_through_us(requests->policy,
+														requests->relation);
+
+	for (dispatcher->unfinished =
+			 Max(dispatcher->unfinished, requests->window.oldest);
+		 dispatcher->unfinished < dispatcher->unstarted;
+		 dispatcher->unfinished++)
+	{
+		Request *request = window_at(&requests->window, dispatcher->unfinished);
+
+		if (request->in_flight && request->started_us >= finished_us)
+			break;
+		dispatcher_retire(dispatcher, request);
+	}
 }
 
 /*
@@ -219,9 +244,20 @@ dispatcher_start(Dispatcher *dispatcher)
 			 read_policy_advises(requests->policy) &&
 			 !read_policy_trusts_kernel(requests->policy, requests->relation))
 		take_back_from_kernel(dispatcher);
+	if (read_policy_mode(requests->policy) == READ_ADVISED)
+		free_finished_places(dispatcher);
 	while (dispatcher->in_flight < requests->depth &&
 		   read_policy_advises(requests->policy) && start_next_run(dispatcher))
 		;
+}
+
+bool
+dispatcher_is_busy(const Dispatcher *dispatcher)
+{
+	int depth = Max(dispatcher->requests->depth, 1);
+
+	return dispatcher->in_flight >= depth &&
+		   window_pending(&dispatcher->requests->window) >= 2 * depth;
 }
 
 /* The request's block is about to be needed, so it cannot wait for its turn. */
@@ -241,11 +277,12 @@ dispatcher_await(Dispatcher *dispatcher, const Request *request)
 		stream_queue_await(dispatcher->stream, request->ticket);
 }
 
-/* The request is leaving the window. */
+/* The request's read is over, or no longer of interest. */
 void
-dispatcher_retire(Dispatcher *dispatcher, const Request *request)
+dispatcher_retire(Dispatcher *dispatcher, Request *request)
 {
 	dispatcher->in_flight -= request->in_flight;
+	request->in_flight = false;
 	Assert(dispatcher->in_flight >= 0);
 }
 

@@ -32,10 +32,11 @@ typedef struct Dispatcher Dispatcher;
 
 extern Dispatcher *dispatcher_create(MemoryContext context,
 									 ReadRequests *requests);
+extern bool		   dispatcher_is_busy(const Dispatcher *dispatcher);
 extern void		   dispatcher_start(Dispatcher *dispatcher);
 extern void dispatcher_start_request(Dispatcher *dispatcher, Request *request);
 extern void dispatcher_await(Dispatcher *dispatcher, const Request *request);
-extern void dispatcher_retire(Dispatcher *dispatcher, const Request *request);
+extern void dispatcher_retire(Dispatcher *dispatcher, Request *request);
 extern void dispatcher_release_pins(Dispatcher *dispatcher);
 extern void dispatcher_reset(Dispatcher *dispatcher);
 

@@ -27,8 +27,9 @@
 
 typedef struct Tablespace
 {
-	Oid				   oid;
-	Device			   device;
+	Oid	   oid;
+	Device device;
+	int64  finished_through_us; /* see read_policy_finished_through_us() */
 	struct Tablespace *next;
 } Tablespace;
 
@@ -261,4 +262,25 @@ read_policy_note_arrival(ReadPolicy *policy, Relation relation, Arrival arrival)
 	arrival.slept = arrival.wait_us >= QUICK_READ_US &&
 					activity_since_last_look(policy).sleeps > 0;
 	controller_note_arrival(policy->controller, arrival);
+}
+
+/* A read from the device, which began at that clock_us(), has delivered its block. */
+void
+read_policy_note_finished(ReadPolicy *policy, Relation relation,
+						  int64 started_us)
+{
+	turn_to(policy, relation);
+	policy->tablespace->finished_through_us =
+		Max(policy->tablespace->finished_through_us, started_us);
+}
+
+/*
+ * A device serves reads about in order.  So those that this backend began before
+ * the time returned are over, even if their blocks have not been asked for yet.
+ */
+int64
+read_policy_finished_through_us(ReadPolicy *policy, Relation relation)
+{
+	turn_to(policy, relation);
+	return policy->tablespace->finished_through_us;
 }

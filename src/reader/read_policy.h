@@ -37,5 +37,9 @@ extern bool	   read_policy_advise(ReadPolicy *policy, Relation relation,
 								  const RunPlan *plan);
 extern void	   read_policy_note_arrival(ReadPolicy *policy, Relation relation,
 										Arrival arrival);
+extern void	   read_policy_note_finished(ReadPolicy *policy, Relation relation,
+										 int64 started_us);
+extern int64   read_policy_finished_through_us(ReadPolicy *policy,
+											   Relation	   relation);
 
 #endif

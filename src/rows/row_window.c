@@ -320,8 +320,35 @@ take_more_rows(RowWindow *window, const Demand *demand)
 				!take_row(window, true) :
 				!take_row_on_speculation(window, demand))
 			return false;
+
+		/* The next row may have to wait too, while arrivals are left lying. */
+		if (probe_set_has_arrival(window->probes))
+			break;
 	}
 	return true;
+}
+
+/*
+ * A read's place is given to the next only when its block is collected, so
+ * arrivals come before new rows.  Even a row that is ready stops for one in each
+ * lane: its parent may wait for long before it calls again.
+ */
+static void
+finish_oldest_row(RowWindow *window, const Demand *demand)
+{
+	bool may_take_more = take_more_rows(window, demand);
+
+	for (int collected = 0;
+		 !probe_group_is_done(&row_queue_oldest(&window->queue)->probes) ||
+		 (collected < PROBE_LANES && probe_set_has_arrival(window->probes));
+		 collected++)
+	{
+		payoff_lap(&window->payoff);
+		probe_set_wait(window->probes);
+		payoff_wait(&window->payoff, window->supply->policy);
+		if (may_take_more && !probe_set_has_arrival(window->probes))
+			may_take_more = take_more_rows(window, demand);
+	}
 }
 
 static HeldRow *
@@ -370,7 +397,6 @@ WindowResult
 row_window_next(RowWindow *window, RowSlots *row)
 {
 	Demand demand = demand_on(window->supply->interceptor);
-	bool   may_take_more;
 
 	row_queue_free_current(&window->queue);
 	if (row_queue_length(&window->queue) == 0)
@@ -384,14 +410,7 @@ row_window_next(RowWindow *window, RowSlots *row)
 			return pass_no_row(window);
 	}
 
-	may_take_more = take_more_rows(window, &demand);
-	while (!probe_group_is_done(&row_queue_oldest(&window->queue)->probes))
-	{
-		payoff_lap(&window->payoff);
-		probe_set_wait(window->probes);
-		payoff_wait(&window->payoff, window->supply->policy);
-		may_take_more = may_take_more && take_more_rows(window, &demand);
-	}
+	finish_oldest_row(window, &demand);
 	*row = pass_row(window)->slots;
 	return WINDOW_ROW;
 }

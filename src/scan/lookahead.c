@@ -194,11 +194,19 @@ step(TidQueue *queue, RowDemand demand)
 
 /* Adds entries, reading the index for them only in a far reach. */
 static bool
-extend_queue(Lookahead *lookahead, RowDemand demand)
+extend_queue(Lookahead *lookahead, RowDemand demand, uint64 leaves_before)
 {
 	if (tid_queue_copy(&lookahead->queue, BATCH_ENTRIES) > 0)
 		return true;
 	if (!reaches_far(lookahead) || !may_step_early(lookahead, demand))
+		return false;
+
+	/*
+	 * No table read can start until a block is used, so a long search would
+	 * leave them idle.  A leaf for each used block keeps the window filled.
+	 */
+	if (lookahead->queue.leaves_read > leaves_before &&
+		block_reader_is_busy(lookahead->reader))
 		return false;
 
 	/* The step may wait, and the device can work meanwhile. */
@@ -245,7 +253,8 @@ lookahead_advance(Lookahead *lookahead, RowDemand demand)
 				   (far ? Min(demand.at_most, MAX_QUEUED) : MAX_QUEUED);
 	uint64 near = queue->head +
 				  (lookahead->helps_when_cached ? NEAR_ENTRIES : 1);
-	bool stuck = false;
+	uint64 leaves_before = queue->leaves_read;
+	bool   stuck = false;
 
 	if (queue->head == queue->tail &&
 		tid_queue_copy(queue, BATCH_ENTRIES) == 0 && !step(queue, demand))
@@ -271,7 +280,7 @@ lookahead_advance(Lookahead *lookahead, RowDemand demand)
 		if (room <= 0)
 			break;
 		if (lookahead->announced == queue->tail &&
-			!extend_queue(lookahead, demand))
+			!extend_queue(lookahead, demand, leaves_before))
 		{
 			stuck = !far;
 			break;
