@@ -67,7 +67,7 @@ prepare(const ProbeShape *shape)
 							(key->sk_flags & SK_SEARCHNOTNULL);
 
 	/* Every search starts at the same end of the index, which is soon cached. */
-	if (btree_range_start(&target->range, shape->direction)->keysz == 0 &&
+	if (btree_range_starts_at_edge(&target->range, shape->direction) &&
 		!(shape->runs_once && target->is_exact))
 		return NULL;
 	return target;
@@ -107,21 +107,6 @@ report_entry(Probe *probe, Page page, OffsetNumber offset)
 													count - 1 - i));
 }
 
-/* A range that is open on one side takes in the nulls, which match no bound. */
-static bool
-is_null_in_key(const ProbeShape *shape, IndexTuple tuple)
-{
-	if (!IndexTupleHasNulls(tuple))
-		return false;
-	for (ScanKey key = shape->keys; key < shape->keys + shape->key_count; key++)
-	{
-		if (!(key->sk_flags & SK_SEARCHNULL) &&
-			att_isnull(key->sk_attno - 1, (uint8 *) (tuple + 1)))
-			return true;
-	}
-	return false;
-}
-
 static void
 visit_leaf(Probe *probe, BTreeRange *range, Page page)
 {
@@ -142,8 +127,7 @@ visit_leaf(Probe *probe, BTreeRange *range, Page page)
 		 offset += direction)
 	{
 		if (!btree_item_is_sound(page, offset) ||
-			btree_key_follows(index, end, page, offset) != forward ||
-			is_null_in_key(probe->shape, btree_item(page, offset)))
+			btree_key_follows(index, end, page, offset) != forward)
 			return;
 		report_entry(probe, page, offset);
 		if (probe->matches_left <= 0)

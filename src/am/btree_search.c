@@ -89,6 +89,33 @@ add_column(BTreeBound *bound, Relation index, ScanKey source)
 	return true;
 }
 
+/* Of a row comparison, the first column will do. */
+static ScanKey
+first_column_of(ScanKey key)
+{
+	return key->sk_flags & SK_ROW_HEADER ?
+			   (ScanKey) DatumGetPointer(key->sk_argument) :
+			   key;
+}
+
+/*
+ * A column that is limited on the other side only, as by "day >= 1", ends before
+ * its nulls.  Returns whether they lie on this side, and were added to the bound.
+ */
+static bool
+add_nulls(BTreeBound *bound, Relation index, ScanKey other_limit, bool upper)
+{
+	int column = bound->key.keysz;
+
+	if (other_limit == NULL ||
+		upper == ((index->rd_indoption[column] & INDOPTION_NULLS_FIRST) != 0) ||
+		!add_column(bound, index, first_column_of(other_limit)))
+		return false;
+	bound->key.scankeys[column].sk_flags |= SK_ISNULL;
+	bound->sources[column] = NULL;
+	return true;
+}
+
 static void
 bound_init(BTreeBound *bound, Relation index, ScanKey keys, int key_count,
 		   ScanKey list_key, bool upper)
@@ -101,19 +128,21 @@ bound_init(BTreeBound *bound, Relation index, ScanKey keys, int key_count,
 
 	while (strategy == BTEqualStrategyNumber)
 	{
-		ScanKey key = find_limit(index, keys, key_count, list_key,
-								 bound->key.keysz + 1, upper);
-		bool	is_row = key && (key->sk_flags & SK_ROW_HEADER);
+		AttrNumber column = bound->key.keysz + 1;
+		ScanKey	   key = find_limit(index, keys, key_count, list_key, column,
+									upper);
 
-		/* Of a row comparison, the first column will do. */
-		if (key == NULL ||
-			!add_column(bound, index,
-						is_row ? (ScanKey) DatumGetPointer(key->sk_argument) :
-								 key))
+		if (key == NULL)
+			strict = add_nulls(bound, index,
+							   find_limit(index, keys, key_count, list_key,
+										  column, !upper),
+							   upper);
+		if (key == NULL || !add_column(bound, index, first_column_of(key)))
 			break;
 		strategy = strategy_of(index, key);
-		strict = !is_row && (strategy == BTLessStrategyNumber ||
-							 strategy == BTGreaterStrategyNumber);
+		strict = !(key->sk_flags & SK_ROW_HEADER) &&
+				 (strategy == BTLessStrategyNumber ||
+				  strategy == BTGreaterStrategyNumber);
 	}
 	bound->key.nextkey = upper != strict;
 	bound->key.backward = upper;
@@ -139,6 +168,17 @@ column_made_from(const BTreeBound *bound, ScanKey key)
 	if (column >= bound->key.keysz || bound->sources[column] != key)
 		return NULL;
 	return unconstify(ScanKeyData *, &bound->key.scankeys[column]);
+}
+
+/* Does the scan start in the same place, whatever the values of its keys? */
+bool
+btree_range_starts_at_edge(const BTreeRange *range, ScanDirection direction)
+{
+	const BTreeBound *start = ScanDirectionIsForward(direction) ?
+								  &range->lower :
+								  &range->upper;
+
+	return start->key.keysz == 0 || start->sources[0] == NULL;
 }
 
 bool

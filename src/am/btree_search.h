@@ -12,7 +12,8 @@
 /* A place between two entries of the index, made from a scan's keys. */
 typedef struct BTreeBound
 {
-	ScanKey sources[INDEX_MAX_KEYS]; /* the scan key behind each column */
+	ScanKey
+		sources[INDEX_MAX_KEYS]; /* the scan key behind each column, if any */
 	BTScanInsertData key;
 } BTreeBound;
 
@@ -25,6 +26,8 @@ typedef struct BTreeRange
 
 extern void btree_range_init(BTreeRange *range, Relation index, ScanKey keys,
 							 int key_count, ScanKey list_key);
+extern bool btree_range_starts_at_edge(const BTreeRange *range,
+									   ScanDirection	 direction);
 extern bool btree_range_uses(const BTreeRange *range, ScanKey key);
 extern void btree_range_set_argument(BTreeRange *range, ScanKey key,
 									 Datum argument);

@@ -141,6 +141,28 @@ for my $case (
 		'<=', 2 * $stock->{'Shared Read Blocks'} + 64, "$name: leaves read or requested");
 }
 
+# A range that is open towards the nulls ends before their leaves, on either side.
+$session->query(q{
+	CREATE TABLE mostly_null AS SELECT CASE WHEN g <= 2000 THEN g END AS k FROM generate_series(1, 8000) g});
+for my $order ('k', 'k NULLS FIRST', 'k DESC', 'k DESC NULLS LAST')
+{
+	$session->query("CREATE INDEX open_range ON mostly_null ($order) WITH (fillfactor = 10, deduplicate_items = off)");
+	for my $condition ('k > 0', 'k < 9999')
+	{
+		my %reversed = ('k' => 'k DESC', 'k NULLS FIRST' => 'k DESC NULLS LAST');
+
+		for my $way ($order, { %reversed, reverse %reversed }->{$order})
+		{
+			$session->query("SELECT test.evict('{open_range}')");
+			my $plan = explain_analyze($session, "SELECT k FROM mostly_null WHERE $condition ORDER BY $way");
+
+			cmp_ok(counter($plan, 'Index Blocks Requested'), '>', 40, "($order), $condition by $way: leaves are hinted");
+			cmp_ok(counter($plan, 'Index Blocks Unused'), '<=', 1, '... but not those of the nulls');
+		}
+	}
+	$session->query('DROP INDEX open_range');
+}
+
 # The four free blocks are the statement's, not each partition's.
 $session->query(q{
 	CREATE TABLE parted (id int, k int, pad text) PARTITION BY RANGE (id);
