@@ -16,7 +16,23 @@
 #include "storage/dsm_registry.h"
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
+
+/*
+ * A scan resets its context for each row, and it is nearly always empty.  From a
+ * library, the call alone would cost a cached join 1%.  execScan.h uses this too.
+ */
+static inline void
+reset_context_if_used(MemoryContext context)
+{
+	if (unlikely(!context->isReset || context->firstchild))
+		MemoryContextReset(context);
+}
+
+#undef ResetExprContext
+#define ResetExprContext(context) \
+	reset_context_if_used((context)->ecxt_per_tuple_memory)
 
 #ifndef USE_FLOAT8_BYVAL
 #error "prefetch_scan needs a 64-bit build of PostgreSQL"
@@ -155,9 +171,20 @@ leave_heap_page(IndexScanDesc scan)
 /* What only 18 has. */
 #if PG_VERSION_NUM / 10000 == 18
 
-#define begin_bitmap_heap_scan(node) \
-	table_beginscan_bm((node)->ss_currentRelation, \
-					   (node)->ps.state->es_snapshot, 0, NULL)
+/* Of its type, heap_beginscan() makes nothing but a stream, which we would replace. */
+static inline TableScanDesc
+begin_bitmap_heap_scan(ScanState *node)
+{
+	TableScanDesc scan = heap_beginscan(node->ss_currentRelation,
+										node->ps.state->es_snapshot, 0, NULL,
+										NULL, SO_ALLOW_PAGEMODE);
+
+	StaticAssertStmt(sizeof(BitmapHeapScanDescData) == sizeof(HeapScanDescData),
+					 "a bitmap scan has no state of its own");
+	scan->rs_flags |= SO_TYPE_BITMAPSCAN;
+	return scan;
+}
+
 #define instrument_heap_stream(scan) ((void) 0)
 
 #define begin_index_scan index_beginscan

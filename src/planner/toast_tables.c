@@ -17,6 +17,7 @@
 #include "utils/syscache.h"
 
 #include "planner/toast_tables.h"
+#include "query/appends.h"
 #include "tuning.h"
 
 static bool
@@ -91,6 +92,7 @@ statement_may_read_toast(const PlannedStmt *statement)
 {
 	bool selects_any = false;
 	int	 measurements = 0;
+	int	 partitions = 0;
 
 	foreach_node(RTEPermissionInfo, use, statement->permInfos)
 		selects_any = selects_any || selects_toastable_column(use);
@@ -99,9 +101,14 @@ statement_may_read_toast(const PlannedStmt *statement)
 
 	foreach_node(RangeTblEntry, entry, statement->rtable)
 	{
-		if (entry->rtekind == RTE_RELATION &&
-			RELKIND_HAS_STORAGE(entry->relkind) &&
-			keeps_much_out_of_line(entry->relid, &measurements))
+		if (entry->rtekind != RTE_RELATION ||
+			!RELKIND_HAS_STORAGE(entry->relkind))
+			continue;
+
+		/* Partitions have no permissions of their own, and tend to be alike. */
+		if (entry->perminfoindex == 0 && !is_sampled_child(partitions++))
+			continue;
+		if (keeps_much_out_of_line(entry->relid, &measurements))
 			return true;
 	}
 	return false;

@@ -120,20 +120,32 @@ activity_since_last_look(ReadPolicy *policy)
 					  policy->usage.sleeps - before.sleeps};
 }
 
+static inline int64
+statement_age_us(void)
+{
+	return GetCurrentTimestamp() - GetCurrentStatementStartTimestamp();
+}
+
+/*
+ * Would a policy ignore a miss at this moment?  Most short statements have some
+ * that the kernel's cache answers, and need not create one for that.
+ */
+bool
+read_policy_can_wait(void)
+{
+	return statement_age_us() < SLOW_READ_US &&
+		   !prefetch_scan_force_lookahead && !prefetch_scan_force_offload;
+}
+
 static bool
 is_time_to_start(ReadPolicy *policy)
 {
 	int64 now_us = clock_us();
 
 	if (policy->start_at_us == 0)
-	{
-		int64 statement_age_us = GetCurrentTimestamp() -
-								 GetCurrentStatementStartTimestamp();
-
 		policy->start_at_us = now_us +
 							  controller_start_delay_us(policy->controller,
-														statement_age_us);
-	}
+														statement_age_us());
 	return now_us >= policy->start_at_us;
 }
 

@@ -15,6 +15,7 @@ typedef struct ReadPolicy ReadPolicy;
 extern int read_depth(Relation relation);
 
 /* For every source of look-ahead. */
+extern bool		   read_policy_can_wait(void);
 extern ReadPolicy *read_policy_create(Relation relation);
 extern void		   read_policy_note_miss(ReadPolicy *policy);
 extern bool	 read_policy_expect_misses(ReadPolicy *policy, Relation relation);

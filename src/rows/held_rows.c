@@ -80,7 +80,8 @@ consider_holding(HeldRows *held)
 	RowSupply	 *supply = &held->supply;
 	MemoryContext caller;
 
-	if (held->is_ruled_out || !ScanDirectionIsForward(estate->es_direction))
+	if (held->is_ruled_out || !ScanDirectionIsForward(estate->es_direction) ||
+		(supply->policy == NULL && read_policy_can_wait()))
 		return;
 	caller = MemoryContextSwitchTo(estate->es_query_cxt);
 	if (supply->policy == NULL)

@@ -408,7 +408,9 @@ partition_keys_attach(PlanState *node)
 	keys = palloc0(offsetof(PartitionKeys, children) + sizeof(Child *) * count);
 	keys->reads_seen = pgBufferUsage.shared_blks_read;
 	hints_register(&keys->hints, node, &hint_methods);
-	for (int i = 0; i < count;
-		 i += i < CHILDREN_PER_CHECK ? 1 : CHILDREN_PER_CHECK)
-		listen_to_child(keys, i);
+	for (int i = 0; i < count; i++)
+	{
+		if (is_sampled_child(i))
+			listen_to_child(keys, i);
+	}
 }

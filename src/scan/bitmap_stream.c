@@ -237,7 +237,8 @@ bitmap_heap_attach(BitmapRun *run, int depth)
 	run->argument = stream;
 
 	/* No batching: setting the queue up may have to read the catalogs. */
-	read_stream_end(stream->scan->rs_read_stream);
+	if (stream->scan->rs_read_stream)
+		read_stream_end(stream->scan->rs_read_stream);
 	stream->scan->rs_read_stream =
 		read_stream_begin_relation(READ_STREAM_DEFAULT,
 								   stream->scan->rs_strategy,

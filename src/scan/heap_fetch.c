@@ -39,6 +39,7 @@ heap_fetch_take_over(HeapFetch *fetch)
 	fetch->block = *fetch->pin ? BufferGetBlockNumber(*fetch->pin) :
 								 InvalidBlockNumber;
 	fetch->settled_until = 0;
+	fetch->is_warming = false;
 }
 
 static inline const QueuedTid *
@@ -78,9 +79,25 @@ warm_cpu_cache(const TidQueue *queue)
 #endif
 }
 
+/* The first entries had none before them to do this, and may be all there are. */
+static void
+start_warming(HeapFetch *fetch)
+{
+	for (int distance = 0; distance < LINE_DISTANCE; distance++)
+	{
+		const QueuedTid *entry = upcoming_cached_entry(fetch->queue, distance);
+
+		if (entry)
+			shared_buffers_warm(entry->hint, entry->offset);
+	}
+	fetch->is_warming = true;
+}
+
 void
 heap_fetch_turn_page(HeapFetch *fetch, const QueuedTid *entry)
 {
+	if (unlikely(!fetch->is_warming))
+		start_warming(fetch);
 	warm_cpu_cache(fetch->queue);
 	leave_heap_page(fetch->queue->scan);
 	*fetch->pin = block_reader_read(fetch->reader, entry->block, entry->hint);

@@ -17,8 +17,9 @@ typedef struct HeapFetch
 	Buffer		   *pin;  /* the index scan's own, so modes can alternate */
 	TupleTableSlot *slot; /* NULL if only visibility matters */
 	bool			batches;
-	BlockNumber		block; /* under the pin, if there is one */
-	uint64 settled_until;  /* entries before this have a visible_offset */
+	bool			is_warming; /* the CPU has been told of the next entries */
+	BlockNumber		block;		/* under the pin, if there is one */
+	uint64 settled_until;		/* entries before this have a visible_offset */
 } HeapFetch;
 
 extern void heap_fetch_init(HeapFetch *fetch, TidQueue *queue,

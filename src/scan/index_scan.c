@@ -205,10 +205,10 @@ passes_recheck(ScanState *state, TupleTableSlot *slot)
 							state->ps.ps_ExprContext);
 }
 
-static pg_noinline void
+static inline void
 begin_execution(ScanNode *node)
 {
-	if (node->source.scan == NULL)
+	if (unlikely(node->source.scan == NULL))
 		open_index_scan(node, NULL);
 	node->hints.counters.scans++;
 	node->running = true;
@@ -393,7 +393,10 @@ rescan(CustomScanState *css)
 		reorder_reset(node->reorder);
 	if (node->source.scan)
 		restart_index_scan(node);
-	ExecScanReScan(&css->ss);
+
+	/* A scan that has run to its end has no row to forget. */
+	if (css->ss.ps.state->es_epq_active || !TTS_EMPTY(css->ss.ss_ScanTupleSlot))
+		ExecScanReScan(&css->ss);
 }
 
 static void

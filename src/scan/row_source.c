@@ -21,9 +21,6 @@
 #include "scan/row_source.h"
 #include "settings.h"
 
-/* Once the queue is set up, it repays a scan that fills its pipeline. */
-#define LONG_RESCAN PIPELINE_ENTRIES
-
 /* Entries before a queue that was no help is tried again. */
 #define IDLE_RETRY (CHECK_INTERVAL * BATCH_ENTRIES)
 
@@ -44,7 +41,9 @@ row_source_init(RowSource *source)
 								  source->counters};
 	source->serializable = IsolationIsSerializable();
 	source->forced = prefetch_scan_force_lookahead;
-	begin_scan(source, LONG_SCAN);
+
+	/* The queue saves an index-only scan so little that its set-up takes longer to repay. */
+	begin_scan(source, source->scan->xs_want_itup ? IDLE_RETRY : LONG_SCAN);
 }
 
 static bool
@@ -119,12 +118,13 @@ row_source_start_queue(RowSource *source, ScanDirection direction)
 	return true;
 }
 
-static pg_noinline void
-note_direct_miss(RowSource *source)
+void
+row_source_note_direct_miss(RowSource *source)
 {
 	bool is_first = source->policy == NULL;
 
-	if (source->tids == TIDS_UNAVAILABLE)
+	if (source->tids == TIDS_UNAVAILABLE ||
+		(is_first && read_policy_can_wait()))
 		return;
 	read_policy_note_miss(policy_of(source));
 
@@ -135,48 +135,6 @@ note_direct_miss(RowSource *source)
 		source->missed = true;
 		source->countdown = 0;
 	}
-}
-
-/* Returns the entry's report if it has a visible row; sets *ended at the end. */
-IndexScanDesc
-row_source_try_direct(RowSource *source, ScanDirection direction, bool *ended)
-{
-	IndexScanDesc scan = source->scan;
-	int64		  reads_before = pgBufferUsage.shared_blks_read;
-	bool		  visible;
-
-	/* Under a non-MVCC snapshot, one entry can have several visible versions. */
-	if (!scan->xs_heap_continue &&
-		search_hints_next_tid(&source->search_hints, direction) == NULL)
-	{
-		*ended = true;
-		return NULL;
-	}
-	source->counters->entries++;
-
-	if (!scan->xs_want_itup)
-		visible = index_fetch_heap(scan, source->heap_slot);
-	else
-	{
-		/* One page of the map serves so many entries that its miss predicts nothing. */
-		reads_before -= pgBufferUsage.shared_blks_read;
-		visible = source->skipped_heap =
-			visibility_map_test(&source->map,
-								ItemPointerGetBlockNumber(&scan->xs_heaptid));
-		reads_before += pgBufferUsage.shared_blks_read;
-		if (!visible)
-		{
-			row_source_count_heap_fetch(source);
-			visible = index_fetch_heap(scan, source->heap_slot);
-			ExecClearTuple(source->heap_slot);
-			if (scan->xs_heap_continue)
-				elog(ERROR, "an index-only scan needs an MVCC snapshot");
-		}
-	}
-
-	if (unlikely(pgBufferUsage.shared_blks_read != reads_before))
-		note_direct_miss(source);
-	return visible ? scan : NULL;
 }
 
 static void
@@ -252,7 +210,7 @@ row_source_before_restore(RowSource *source)
 
 /* The next scan is expected to be like the last. */
 void
-row_source_before_rescan(RowSource *source)
+row_source_plan_rescan(RowSource *source)
 {
 	Lookahead *lookahead = source->lookahead;
 	int		   direct_entries = LONG_SCAN;

@@ -10,6 +10,9 @@
 
 #include "scan/lookahead.h"
 
+/* Once the queue is set up, it repays a scan that fills its pipeline. */
+#define LONG_RESCAN PIPELINE_ENTRIES
+
 /* What the scan's owner can say, and is only asked once the scan proves long or cold. */
 typedef struct RowSourceOwner
 {
@@ -53,17 +56,26 @@ typedef struct RowSource
 
 extern void row_source_init(RowSource *source);
 extern void row_source_before_restore(RowSource *source);
-extern void row_source_before_rescan(RowSource *source);
 extern void row_source_release_pins(RowSource *source);
 extern void row_source_end(RowSource *source);
 
-/* Only for row_source_next(), which is inlined since it runs for every row. */
+/* Only for the functions below, which are inlined since they run for every row. */
+extern void row_source_plan_rescan(RowSource *source);
 extern bool row_source_start_queue(RowSource *source, ScanDirection direction);
 extern bool row_source_advance(RowSource *source, ScanDirection direction,
 							   bool *ended);
-extern IndexScanDesc row_source_try_direct(RowSource	*source,
-										   ScanDirection direction,
-										   bool			*ended);
+extern void row_source_note_direct_miss(RowSource *source);
+
+/* A short scan that had no miss leaves nothing to learn from. */
+static inline void
+row_source_before_rescan(RowSource *source)
+{
+	if (source->policy || source->counted || source->forced ||
+		source->countdown_before - source->countdown >= LONG_RESCAN)
+		row_source_plan_rescan(source);
+	else
+		source->countdown = source->countdown_before = LONG_SCAN;
+}
 
 /* Counts this scan, once, among those that looked ahead. */
 static inline void
@@ -85,6 +97,49 @@ row_source_count_heap_fetch(RowSource *source)
 {
 	if (source->instrument)
 		source->instrument->ntuples2++;
+}
+
+/* Returns the entry's report if it has a visible row; sets *ended at the end. */
+static pg_attribute_always_inline IndexScanDesc
+row_source_try_direct(RowSource *source, ScanDirection direction,
+					  bool index_only, bool *ended)
+{
+	IndexScanDesc scan = source->scan;
+	int64		  reads_before = pgBufferUsage.shared_blks_read;
+	bool		  visible;
+
+	/* Under a non-MVCC snapshot, one entry can have several visible versions. */
+	if (!scan->xs_heap_continue &&
+		search_hints_next_tid(&source->search_hints, direction) == NULL)
+	{
+		*ended = true;
+		return NULL;
+	}
+	source->counters->entries++;
+
+	if (!index_only)
+		visible = index_fetch_heap(scan, source->heap_slot);
+	else
+	{
+		/* One page of the map serves so many entries that its miss predicts nothing. */
+		reads_before -= pgBufferUsage.shared_blks_read;
+		visible = source->skipped_heap =
+			visibility_map_test(&source->map,
+								ItemPointerGetBlockNumber(&scan->xs_heaptid));
+		reads_before += pgBufferUsage.shared_blks_read;
+		if (!visible)
+		{
+			row_source_count_heap_fetch(source);
+			visible = index_fetch_heap(scan, source->heap_slot);
+			ExecClearTuple(source->heap_slot);
+			if (scan->xs_heap_continue)
+				elog(ERROR, "an index-only scan needs an MVCC snapshot");
+		}
+	}
+
+	if (unlikely(pgBufferUsage.shared_blks_read != reads_before))
+		row_source_note_direct_miss(source);
+	return visible ? scan : NULL;
 }
 
 static pg_attribute_always_inline IndexScanDesc
@@ -143,7 +198,8 @@ row_source_next(RowSource *source, ScanDirection direction, bool index_only)
 			report = row_source_try_queued(source, direction, index_only,
 										   &ended);
 		else
-			report = row_source_try_direct(source, direction, &ended);
+			report = row_source_try_direct(source, direction, index_only,
+										   &ended);
 		if (likely(report != NULL) || ended)
 			return report;
 		if (row_source_pauses(source))

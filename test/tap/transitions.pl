@@ -68,8 +68,8 @@ sub run_with_cold
 my ($plan, $cold) = run_with_cold('short', 'SELECT k FROM t WHERE k BETWEEN 2000 AND 2009');
 is(counter($plan, 'Visibility Map Checks'), 10, 'a short scan stays direct');
 
-($plan) = run_with_cold('long', 'SELECT k FROM t WHERE k BETWEEN 2000 AND 11999');
-cmp_ok(counter($plan, 'Visibility Map Checks'), '<', 1000, 'a long scan gets a queue');
+($plan) = run_with_cold('long', 'SELECT k FROM t WHERE k BETWEEN 2000 AND 41999');
+cmp_ok(counter($plan, 'Visibility Map Checks'), '<', 4000, 'a long scan gets a queue');
 ok(!looked_ahead($plan), '... but does not look ahead while cached');
 
 ($plan) = run_with_cold('cached', 'SELECT * FROM t WHERE k < 5000 ORDER BY k');
