@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "lib/ilist.h"
 #include "utils/memutils.h"
 
 #include "query/hints.h"
@@ -42,12 +43,15 @@ struct InnerHistory
 	int			positions; /* the most that have started for any row */
 	int			scans;
 	RecentRuns *runs;
+	slist_head
+		withdrawn; /* Observers, which cost nothing until it records again */
 };
 
 typedef struct Observer
 {
 	Interceptor	  base;
 	InnerHistory *history;
+	slist_node	  in_withdrawn;
 	uint64		  row; /* for which the scan last started */
 	Run			 *run; /* NULL once that is over */
 	int			  rows_returned;
@@ -82,6 +86,14 @@ inner_history_next_row(InnerHistory *history, bool record)
 		history->runs =
 			MemoryContextAllocZero(GetMemoryChunkContext(history),
 								   sizeof(RecentRuns) * history->scans);
+	while (record && !slist_is_empty(&history->withdrawn))
+	{
+		Observer *observer =
+			slist_container(Observer, in_withdrawn,
+							slist_pop_head_node(&history->withdrawn));
+
+		intercept(observer->base.node, &observer->base);
+	}
 	if (record && !history->is_memoized)
 		count_row(history);
 }
@@ -130,7 +142,13 @@ observe_row(Interceptor *self)
 	uint64			entries;
 
 	if (!history->is_recording)
+	{
+		if (intercept_withdraw(self))
+			slist_push_head(&history->withdrawn, &observer->in_withdrawn);
+		else
+			self->next_row = observe_row;
 		return interceptor_call_inner(self);
+	}
 	if (history->started < 0)
 		count_row(history);
 	if (observer->row != history->rows)

@@ -71,11 +71,14 @@ payoff_wait(Payoff *payoff, const ReadPolicy *policy)
 	payoff_add(payoff, policy, -Min(time, Max(payoff->balance_ns, 0)));
 }
 
-/* The time since the last lap went into reading on demand. */
+/*
+ * The time since the last lap went into reading on demand.  Half of what may be
+ * risked is spent already, on watching the rows.
+ */
 static inline void
 payoff_save_up(Payoff *payoff, const ReadPolicy *policy)
 {
-	payoff_add(payoff, policy, payoff_lap(payoff) / TIME_AT_RISK_DIVISOR);
+	payoff_add(payoff, policy, payoff_lap(payoff) / (2 * TIME_AT_RISK_DIVISOR));
 }
 
 static inline bool

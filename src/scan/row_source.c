@@ -29,6 +29,7 @@ begin_scan(RowSource *source, int direct_entries)
 {
 	source->queued = false;
 	source->counted = false;
+	source->is_eventful = source->forced || source->lookahead;
 	source->used_before = source->counters->heap.used;
 	source->countdown = source->forced ? 0 : direct_entries;
 	source->countdown_before = source->countdown;
@@ -114,7 +115,7 @@ row_source_start_queue(RowSource *source, ScanDirection direction)
 	if (cold)
 		lookahead_note_miss(source->lookahead);
 	lookahead_take_over(source->lookahead, direction);
-	source->queued = true;
+	source->queued = source->is_eventful = true;
 	return true;
 }
 
@@ -126,6 +127,7 @@ row_source_note_direct_miss(RowSource *source)
 	if (source->tids == TIDS_UNAVAILABLE ||
 		(is_first && read_policy_can_wait()))
 		return;
+	source->is_eventful = true;
 	read_policy_note_miss(policy_of(source));
 
 	/* The queue would read the map for a whole leaf, which may be too much. */

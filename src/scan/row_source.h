@@ -46,12 +46,13 @@ typedef struct RowSource
 	bool		  queued;
 	bool		  serializable;
 	bool		  forced;
-	bool		  counted;	 /* among the scans that looked ahead */
-	bool		  missed;	 /* so the queue should start at once */
-	int			  countdown; /* direct entries left before the queue starts */
-	int			  countdown_before; /* when this scan began */
-	uint64		  used_before; /* counters->heap.used when this scan began */
-	uint64		  head_before; /* and the queue's position then */
+	bool   is_eventful; /* it has had a miss or look-ahead, or has a queue */
+	bool   counted;		/* among the scans that looked ahead */
+	bool   missed;		/* so the queue should start at once */
+	int	   countdown;	/* direct entries left before the queue starts */
+	int	   countdown_before; /* when this scan began */
+	uint64 used_before;		 /* counters->heap.used when this scan began */
+	uint64 head_before;		 /* and the queue's position then */
 } RowSource;
 
 extern void row_source_init(RowSource *source);
@@ -70,7 +71,7 @@ extern void row_source_note_direct_miss(RowSource *source);
 static inline void
 row_source_before_rescan(RowSource *source)
 {
-	if (source->policy || source->counted || source->forced ||
+	if (source->is_eventful ||
 		source->countdown_before - source->countdown >= LONG_RESCAN)
 		row_source_plan_rescan(source);
 	else
@@ -82,7 +83,7 @@ static inline void
 row_source_count_lookahead(RowSource *source)
 {
 	source->counters->lookahead_scans += !source->counted;
-	source->counted = true;
+	source->counted = source->is_eventful = true;
 }
 
 static inline bool

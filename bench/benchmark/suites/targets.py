@@ -111,11 +111,11 @@ def _cached_scans() -> Iterator[Case]:
 
 def _joins_and_leaves() -> Iterator[Case]:
     for label, query, target in (
-        ("join", queries.join("inner", 2000), 12),
-        ("anti join", queries.join("anti", 2000), 12),
-        ("three-table chain", queries.chain(2000), 12),
-        ("IN list", queries.in_list(2000), 12),
-        ("LIMIT 100 with two lookups", queries.latest_with_lookups(100), 5),
+        ("join", queries.join("inner", 2000), 23),
+        ("anti join", queries.join("anti", 2000), 23),
+        ("three-table chain", queries.chain(2000), 37),
+        ("IN list", queries.in_list(2000), 22),
+        ("LIMIT 100 with two lookups", queries.latest_with_lookups(100), 10),
         ("filtered LIMIT 100 join", queries.filtered_join(100), 6.5),
         ("correlated subquery", queries.correlated_subquery(500), Case.target),
         ("join under LIMIT 1", queries.join("inner", 2000, limit=1), Case.target),
