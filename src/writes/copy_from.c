@@ -32,9 +32,11 @@ typedef struct Copy
 	Pacer	 pacer;
 	Counters counters;
 
-	/* The rows of the last burst that have yet to be indexed. */
-	Oid covered_table;
-	int covered_rows;
+	/* The rows of the last burst that have yet to be indexed, and where they lie. */
+	Oid				covered_table;
+	int				covered_rows;
+	ItemPointerData covered_first;
+	ItemPointerData covered_last;
 } Copy;
 
 static Copy *running_copy; /* the innermost */
@@ -53,10 +55,12 @@ probe_batch(Copy *copy, Relation relation, ItemPointer first, int max_rows)
 
 	copy->covered_table = RelationGetRelid(relation);
 	copy->covered_rows = 0;
+	copy->covered_first = *first;
 	while (row)
 	{
 		CHECK_FOR_INTERRUPTS();
 		probe_insert(table, row);
+		copy->covered_last = tid;
 		if (copy->covered_rows + 1 >= max_rows || burst_is_full(burst))
 			break;
 		row = row_stored_after(relation, &tid);
@@ -65,6 +69,16 @@ probe_batch(Copy *copy, Relation relation, ItemPointer first, int max_rows)
 	copy->counters.rows_buffered += copy->covered_rows;
 	MemoryContextSwitchTo(caller);
 	pacer_end_burst(&copy->pacer, burst);
+}
+
+/* A batch that fills free space may jump, back as well as forward. */
+static bool
+is_covered(Copy *copy, Relation table, ItemPointer tid)
+{
+	return copy->covered_rows > 0 &&
+		   copy->covered_table == RelationGetRelid(table) &&
+		   ItemPointerCompare(tid, &copy->covered_first) > 0 &&
+		   ItemPointerCompare(tid, &copy->covered_last) <= 0;
 }
 
 /* A tap outlasts its COPY, until the index's next insert. */
@@ -76,8 +90,7 @@ note_insert(Relation table, ItemPointer tid)
 
 	if (copy == NULL || !copy->has_table)
 		return false;
-	if (copy->covered_rows > 0 &&
-		copy->covered_table == RelationGetRelid(table))
+	if (is_covered(copy, table, tid))
 		copy->covered_rows--;
 	else if ((burst_rows = pacer_rows_for_burst(&copy->pacer)) > 0)
 		probe_batch(copy, table, tid, burst_rows);

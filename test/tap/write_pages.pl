@@ -152,6 +152,30 @@ for my $table (qw(roomy p))
 	cmp_ok($reads{forced} - $reads{stock}, '>=', 15, "COPY $table reads ahead for its batch");
 }
 
+# After the wide row, a batch fills the large hole, then the small one before it,
+# and then new pages.  A deferred key shows whether every row was looked at.
+$session->query(q{
+	CREATE TABLE holes (id int PRIMARY KEY, owner int REFERENCES owners INITIALLY DEFERRED,
+						pad text STORAGE PLAIN DEFAULT repeat('.', 700));
+	INSERT INTO holes SELECT -generate_series(1, 330);
+	DELETE FROM holes WHERE id >= -5 OR (ctid::text::point)[0] BETWEEN 10 AND 19});
+$session->query('VACUUM (INDEX_CLEANUP on) holes');
+$session->query("INSERT INTO holes VALUES (0, NULL, repeat('.', 6000))");
+cold_reads(
+	'forced',
+	sub {
+		my $reads = "SELECT pg_stat_get_xact_blocks_fetched(t) - pg_stat_get_xact_blocks_hit(t) FROM to_regclass('owners') t";
+
+		# Locking a row needs the visibility map, which is not read ahead.
+		$session->query("SELECT test.pg_prewarm('owners', fork => 'vm')");
+		my $before = $session->query("COPY holes (id, owner) FROM STDIN;\n"
+			  . join('', map { "$_\t@{[ $_ * 31 ]}\n" } 1 .. 250) . "\\.\n$reads");
+
+		is($session->query("SELECT min(id) > 50 FROM holes WHERE id > 0 AND ctid < '(1,0)'"),
+			't', 'a batch is stored out of order');
+		is($session->query("SET CONSTRAINTS ALL IMMEDIATE; $reads"), $before, '... and all of its keys are read ahead');
+	});
+
 # Without force, it takes a device that has to be waited for.
 sub requested
 {
