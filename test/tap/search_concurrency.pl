@@ -2,6 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use List::Util qw(all);
 use PrefetchScan::Searches;
 use PrefetchScan::Test;
 use PrefetchScan::Workload;
@@ -77,12 +78,15 @@ my %steps = (
 		iterating_reader => sub { search_items('hnsw.iterative_scan = strict_order') })
 	: ());
 my @clients = map { +{ name => $_, node => $node, step => $steps{$_} } } sort keys %steps;
+my @readers = grep { $_->{name} =~ /reader/ } @clients;
+my $searches = 10;
 
-run_clients($ENV{PREFETCH_SCAN_SECONDS} // 2, \@clients);
+run_clients($ENV{PREFETCH_SCAN_SECONDS} // 2, \@clients,
+	has_done_enough => sub { all { count_in_output([$_], qr/right|wrong/) >= $searches } @readers });
 
-for my $reader (grep { $_->{name} =~ /reader/ } @clients)
+for my $reader (@readers)
 {
-	cmp_ok(count_in_output([$reader], qr/right/), '>=', 10, "$reader->{name} searched");
+	cmp_ok(count_in_output([$reader], qr/right/), '>=', $searches, "$reader->{name} searched");
 	is(count_in_output([$reader], qr/wrong/), 0, "$reader->{name} got the right rows");
 }
 

@@ -93,15 +93,22 @@ my @writers = ($vacuum, { name => 'writer', node => $primary, step => sub { writ
 my @scanners =
   map { { name => "reader$_", node => $standby, step => sub { scanner_step('logged') } } } 1, 2;
 
-my $looked_ahead = lookahead_scans_during($reader,
-	sub { run_clients($ENV{PREFETCH_SCAN_SECONDS} // 8, [ @writers, @scanners ]) });
-my $verified = count_in_output(\@scanners, qr/^verified$/m);
+sub scans_verified { return count_in_output(\@scanners, qr/^verified$/m) }
+sub rows_were_removed { return count_in_output([$vacuum], qr/tuples: [1-9]\d* removed/) }
+
+my $looked_ahead = lookahead_scans_during(
+	$reader,
+	sub {
+		run_clients($ENV{PREFETCH_SCAN_SECONDS} // 8, [ @writers, @scanners ],
+			has_done_enough => sub { scans_verified() > 20 && rows_were_removed() });
+	});
+my $verified = scans_verified();
 
 only_expected_errors([ @writers, @scanners ], 'conflict with recovery',
 	'scans during replay agree with sequential scans');
 cmp_ok($verified, '>', 20, 'scans were verified');
 cmp_ok($looked_ahead, '>', $verified / 4, 'scans looked ahead');
-ok(count_in_output([$vacuum], qr/tuples: [1-9]\d* removed/), 'VACUUM removed rows meanwhile');
+ok(rows_were_removed(), 'VACUUM removed rows meanwhile');
 
 # Marks made in recovery would show once the standby is promoted.
 $primary->wait_for_catchup($standby);

@@ -8,6 +8,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use List::Util qw(all);
 use PrefetchScan::Generate::Random;
 use PrefetchScan::Ledger;
 use PrefetchScan::Test;
@@ -20,7 +21,7 @@ srand($ENV{PREFETCH_SCAN_SEED} // 1);
 
 my @tables = qw(logged unlogged);
 my $node = start_node('main', 'shared_buffers = 16MB', 'deadlock_timeout = 50ms',
-	'restart_after_crash = on');
+	'restart_after_crash = on', 'bgwriter_lru_maxpages = 100');
 create_workload_tables($node, @tables);
 create_ledger($node);
 my $session = PrefetchScan::Session->new($node);
@@ -82,12 +83,13 @@ my $interruption = join '|', 'canceling statement', 'division by zero',
 my $conflict = join '|', 'deadlock detected', 'current transaction is aborted',
   'unique constraint "entries_pkey"', 'violates foreign key';
 
-# Run all clients, and test what they met.
+# Run all clients, and test what they met.  The hooks are those of run_clients().
 sub run_phase
 {
-	my ($name, $duration, $meanwhile, $also_expected) = @_;
+	my ($name, $duration, %hooks) = @_;
+	my $also_expected = delete $hooks{also_expected};
 
-	run_clients($duration, \@clients, $meanwhile);
+	run_clients($duration, \@clients, %hooks);
 	push @committed, map { $_->{output} =~ /^committed (\d+)$/mg } @writers;
 	only_expected_errors(\@scanners, join('|', $interruption, $also_expected // ()),
 		"$name: scans agree with sequential scans");
@@ -109,16 +111,30 @@ sub check_data
 	return;
 }
 
-my $looked_ahead = lookahead_scans_during($session, sub { run_phase('at work', 0.7 * $seconds, \&signal_a_scanner) });
-my $verified = count_in_output(\@scanners, qr/^verified$/m);
+sub scans_verified { return count_in_output(\@scanners, qr/^verified$/m) }
+
+# What has to have happened for the first phase to prove anything.
+my %milestones = (
+	'scans were verified' => sub { scans_verified() > 20 },
+	'batches were committed' => sub { count_in_output(\@writers, qr/^committed \d+$/m) },
+	'index pages were deleted' => sub { count_in_output([$vacuum], qr/[1-9]\d* newly deleted/) });
+for my $error ('user request', 'statement timeout', 'division by zero', 'administrator command')
+{
+	$milestones{"scans met \"$error\""} = sub { count_in_output(\@scanners, $error) };
+}
+
+my $looked_ahead = lookahead_scans_during(
+	$session,
+	sub {
+		run_phase('at work', 0.7 * $seconds,
+			meanwhile => \&signal_a_scanner,
+			has_done_enough => sub { all { $_->() } values %milestones });
+	});
+my $verified = scans_verified();
 diag "$verified scans verified; $looked_ahead looked ahead; " . @committed . ' batches committed';
 
-cmp_ok($verified, '>', 20, 'scans were verified');
+ok($milestones{$_}->(), $_) for sort keys %milestones;
 cmp_ok($looked_ahead, '>', $verified / 4, 'scans looked ahead');
-ok(scalar @committed, 'batches were committed');
-ok(count_in_output(\@scanners, $_), "scans met \"$_\"")
-  for 'user request', 'statement timeout', 'division by zero', 'administrator command';
-ok(count_in_output([$vacuum], qr/[1-9]\d* newly deleted/), 'index pages were deleted');
 
 # Killed backends may still be on their way out, and checkpoints pin as well.
 ok( $node->poll_query_until('postgres',
@@ -144,8 +160,8 @@ until ($killed)
 {
 	run_phase(
 		'in a crash', 0.1 * $seconds,
-		sub { $killed ||= kill('KILL', $victim->pid) || die 'the victim is gone' if time > $kill_time },
-		'crash of another server process|the database system is');
+		meanwhile => sub { $killed ||= kill('KILL', $victim->pid) || die 'the victim is gone' if time > $kill_time },
+		also_expected => 'crash of another server process|the database system is');
 }
 $node->wait_for_log(qr/redo done.*ready to accept connections/s, $log_start);
 $victim->abandon;

@@ -147,14 +147,17 @@ sub start_client
 	return;
 }
 
-# Keep the clients running for that long, and call $meanwhile now and then.
+# Keep the clients running for that long, and call {meanwhile} now and then.  A slow
+# machine gets more time, until {has_done_enough} returns true.
 sub run_clients
 {
-	my ($seconds, $clients, $meanwhile) = @_;
+	my ($seconds, $clients, %hooks) = @_;
 	my $deadline = time + $seconds;
+	my $last_chance = $deadline + $PostgreSQL::Test::Utils::timeout_default;
+	my $has_done_enough = $hooks{has_done_enough} // sub { 1 };
 
 	$_->{output} = '', start_client($_) for @$clients;
-	while (time < $deadline)
+	while (time < $deadline || (time < $last_chance && !$has_done_enough->()))
 	{
 		for my $client (@$clients)
 		{
@@ -163,7 +166,7 @@ sub run_clients
 			$client->{process}->finish;
 			start_client($client);
 		}
-		$meanwhile->() if $meanwhile;
+		$hooks{meanwhile}->() if $hooks{meanwhile};
 		sleep 0.02;
 	}
 	$_->{process}->finish for @$clients;
