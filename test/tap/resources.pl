@@ -25,8 +25,7 @@ sub relations_sql
 	return "$heaps || test.indexes($heaps)";
 }
 
-# The pins after each move.  A checkpoint or the background writer may hold one
-# for a moment, so look twice.
+# The pins after each move.  A checkpoint may hold one for a moment, so look twice.
 sub pins_of_cursor
 {
 	my ($table, $declaration, @moves) = @_;

@@ -31,8 +31,9 @@ our $helpers_sql = slurp_file(dirname(__FILE__) . '/helpers.sql');
 
 # Start a server that has the extension and the functions of helpers.sql in
 # the database "postgres".  The planner prefers plain index scans, nothing
-# vacuums behind the test's back, and a standby can be attached.  Further
-# arguments are lines for postgresql.conf.
+# vacuums behind the test's back, and a standby can be attached.  Nor is a buffer
+# written in the background, since its pin would be counted, keep it from being
+# evicted, or make VACUUM pass it by.  Further arguments are lines for postgresql.conf.
 sub start_node
 {
 	my ($name, @settings) = @_;
@@ -46,6 +47,7 @@ sub start_node
 		'max_wal_size = 1GB',
 		'effective_io_concurrency = 16',
 		'autovacuum = off',
+		'bgwriter_lru_maxpages = 0',
 		'enable_seqscan = off',
 		'enable_bitmapscan = off',
 		'max_parallel_workers_per_gather = 0',
