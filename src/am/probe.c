@@ -75,7 +75,7 @@ typedef struct WantedBlock
 		dlist_node		 in_arrivals;
 	};
 	Probe	   *probe;
-	uint64		order;
+	uint64		order; /* of its entry into the backlog, or the arrivals */
 	BlockNumber block;
 	uint32		tag;
 	bool		of_index;
@@ -310,6 +310,7 @@ request_block(WantedBlock *wanted)
 			*last = wanted->block;
 		}
 		lane_of(wanted)->reads += wanted->is_read;
+		wanted->order = target->set->next_order++;
 		dlist_push_tail(&lane_of(wanted)->arrivals, &wanted->in_arrivals);
 		return true;
 	}
@@ -441,6 +442,10 @@ next_arrival(ProbeSet *set)
 
 	if (of_index == NULL || of_table == NULL)
 		return of_index ? of_index : of_table;
+
+	/* A stream starts its reads when awaited: let requests gather until their turn. */
+	if (!read_policy_advises(set->policy))
+		return of_index->order < of_table->order ? of_index : of_table;
 	return block_reader_started_us(reader_of(of_index), of_index->block) <
 				   block_reader_started_us(reader_of(of_table),
 										   of_table->block) ?

@@ -105,12 +105,19 @@ block_reader_started_us(const BlockReader *reader, BlockNumber block)
 	return request ? request->started_us : 0;
 }
 
-/* Has the block's read had the time that the device takes? */
+/*
+ * Should the block be collected now, having had the time that the device takes?
+ * Never without advice.  A stream starts reads only as it is awaited, so it has
+ * to be given all the requests there are before that.
+ */
 bool
 block_reader_is_due(const BlockReader *reader, BlockNumber block)
 {
-	return block_reader_started_us(reader, block) <=
-		   clock_us() - read_policy_latency_us(reader->requests.policy);
+	const ReadPolicy *policy = reader->requests.policy;
+
+	return read_policy_advises(policy) &&
+		   block_reader_started_us(reader, block) <=
+			   clock_us() - read_policy_latency_us(policy);
 }
 
 /* How many more missing blocks is it useful to announce now? */
