@@ -16,7 +16,7 @@
 typedef struct BTreeTarget
 {
 	BTreeRange	range;
-	bool		is_exact; /* all entries in the range match the keys */
+	bool		is_exact; /* all entries in the range match, nulls aside */
 	BlockNumber root;
 	uint32		root_level;
 } BTreeTarget;
@@ -107,6 +107,21 @@ report_entry(Probe *probe, Page page, OffsetNumber offset)
 													count - 1 - i));
 }
 
+/* The range does not keep out the nulls of a column that follows its own. */
+static bool
+fails_not_null(const ProbeShape *shape, IndexTuple tuple)
+{
+	if (!IndexTupleHasNulls(tuple))
+		return false;
+	for (ScanKey key = shape->keys; key < shape->keys + shape->key_count; key++)
+	{
+		if ((key->sk_flags & SK_SEARCHNOTNULL) &&
+			att_isnull(key->sk_attno - 1, (uint8 *) (tuple + 1)))
+			return true;
+	}
+	return false;
+}
+
 static void
 visit_leaf(Probe *probe, BTreeRange *range, Page page)
 {
@@ -127,7 +142,8 @@ visit_leaf(Probe *probe, BTreeRange *range, Page page)
 		 offset += direction)
 	{
 		if (!btree_item_is_sound(page, offset) ||
-			btree_key_follows(index, end, page, offset) != forward)
+			btree_key_follows(index, end, page, offset) != forward ||
+			fails_not_null(probe->shape, btree_item(page, offset)))
 			return;
 		report_entry(probe, page, offset);
 		if (probe->matches_left <= 0)

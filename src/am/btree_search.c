@@ -98,18 +98,31 @@ first_column_of(ScanKey key)
 			   key;
 }
 
+/* Any key on the column but an array, which in a skip scan may take in nulls. */
+static ScanKey
+find_plain_key(ScanKey keys, int key_count, AttrNumber column)
+{
+	for (ScanKey key = keys; key < keys + key_count; key++)
+	{
+		if (key->sk_attno == column && !(key->sk_flags & SK_SEARCHARRAY))
+			return key;
+	}
+	return NULL;
+}
+
 /*
- * A column that is limited on the other side only, as by "day >= 1", ends before
- * its nulls.  Returns whether they lie on this side, and were added to the bound.
+ * A column that has no limit on this side, but a key such as "day >= 1" or "day
+ * IS NOT NULL", ends before its nulls.  Returns whether they lie on this side,
+ * and were added to the bound.
  */
 static bool
-add_nulls(BTreeBound *bound, Relation index, ScanKey other_limit, bool upper)
+add_nulls(BTreeBound *bound, Relation index, ScanKey other_key, bool upper)
 {
 	int column = bound->key.keysz;
 
-	if (other_limit == NULL ||
+	if (other_key == NULL ||
 		upper == ((index->rd_indoption[column] & INDOPTION_NULLS_FIRST) != 0) ||
-		!add_column(bound, index, first_column_of(other_limit)))
+		!add_column(bound, index, first_column_of(other_key)))
 		return false;
 	bound->key.scankeys[column].sk_flags |= SK_ISNULL;
 	bound->sources[column] = NULL;
@@ -134,9 +147,7 @@ bound_init(BTreeBound *bound, Relation index, ScanKey keys, int key_count,
 
 		if (key == NULL)
 			strict = add_nulls(bound, index,
-							   find_limit(index, keys, key_count, list_key,
-										  column, !upper),
-							   upper);
+							   find_plain_key(keys, key_count, column), upper);
 		if (key == NULL || !add_column(bound, index, first_column_of(key)))
 			break;
 		strategy = strategy_of(index, key);

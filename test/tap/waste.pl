@@ -163,6 +163,25 @@ for my $order ('k', 'k NULLS FIRST', 'k DESC', 'k DESC NULLS LAST')
 	$session->query('DROP INDEX open_range');
 }
 
+# Nor does a probe load the rows that IS NOT NULL rejects, wherever its column is in the index.
+$session->query(q{
+	CREATE TABLE few_closed AS
+		SELECT g % 50 AS k, g / 50 AS step, CASE WHEN g < 100 THEN g END AS closed, repeat('.', 700) AS pad
+		FROM generate_series(0, 4999) g ORDER BY hashint4(g);
+	ANALYZE few_closed});
+for my $columns ('k, closed', 'k, closed NULLS FIRST', 'k, closed DESC', 'k, step, closed')
+{
+	$session->query("CREATE INDEX not_null ON few_closed ($columns); SELECT test.evict('{few_closed}')");
+	my $plan = explain_analyze($session, q{
+		SELECT (SELECT sum(length(pad)) FROM few_closed WHERE k = wanted AND closed IS NOT NULL)
+		FROM generate_series(1, 10) wanted});
+	my $requested = counter($plan, 'Blocks Requested', 'PrefetchJoinKeys');
+
+	cmp_ok($requested, '>=', 15, "($columns), IS NOT NULL: the matches are probed");
+	cmp_ok($requested, '<=', 20, '... and no other rows');
+	$session->query('DROP INDEX not_null');
+}
+
 # The four free blocks are the statement's, not each partition's.
 $session->query(q{
 	CREATE TABLE parted (id int, k int, pad text) PARTITION BY RANGE (id);
