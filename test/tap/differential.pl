@@ -266,7 +266,8 @@ sub index_checks
 sub setup_sql
 {
 	my ($seed, @tables) = @_;
-	return mode_sql('stock'), 'SELECT setseed(1.0 / ' . ($seed + 1) . ')', (map { @{ $_->{sql} } } @tables),
+	return mode_sql('stock'), "SELECT setseed(1.0 / ($seed + 1)), test.seed_backend($seed)",
+	  (map { @{ $_->{sql} } } @tables),
 	  write_tables_sql(), files_sql(qw(parents plain parted), map { $_->{name} } @tables),
 	  $has_vector ? "LOAD 'vector'" : ();
 }

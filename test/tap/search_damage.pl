@@ -2,18 +2,19 @@
 #
 # Stock itself may crash on a page of nonsense.  So that goes only on the pages
 # which stock does not read, where look-ahead alone can meet it.
-# PREFETCH_SCAN_SEED chooses other damage.
+# PREFETCH_SCAN_SEED chooses other indexes and other damage.
 use strict;
 use warnings FATAL => 'all';
 
 use PostgreSQL::Test::Utils;
 use PrefetchScan::Searches;
 use PrefetchScan::Test;
+use PrefetchScan::Work;
 use Test::More;
 
 srand($ENV{PREFETCH_SCAN_SEED} // 1);
 
-my $node = start_node('main', 'enable_sort = off', 'enable_hashjoin = off', 'enable_mergejoin = off');
+my $node = start_metered_node('main', 'enable_sort = off', 'enable_hashjoin = off', 'enable_mergejoin = off');
 if ($node->safe_psql('postgres', 'SHOW data_checksums') eq 'on')
 {
 	$node->stop;
@@ -148,10 +149,10 @@ sub check
 $session->query(q{
 	CREATE TABLE periods AS SELECT id, int4range(id, id + 1) AS r, point(id % 60, id / 60) AS p
 		FROM generate_series(1, 3000) id ORDER BY hashint4(id);
-	CREATE INDEX ranges ON periods USING gist (r) WITH (fillfactor = 10, buffering = on);
-	CREATE INDEX points ON periods USING gist (p) WITH (fillfactor = 10);
-	CREATE TABLE spots AS SELECT n, int4range(n * 150, n * 150 + 120) AS r FROM generate_series(0, 19) n;
-	VACUUM ANALYZE periods, spots});
+	CREATE TABLE spots AS SELECT n, int4range(n * 150, n * 150 + 120) AS r FROM generate_series(0, 19) n});
+build_index($session, 'ranges ON periods USING gist (r) WITH (fillfactor = 10, buffering = on)');
+build_index($session, 'points ON periods USING gist (p) WITH (fillfactor = 10)');
+$session->query('VACUUM ANALYZE periods, spots');
 
 check('GiST scan', 'ranges', \%gist_damage, "SELECT id FROM periods WHERE r && '[1,3000]' AND id % 2 = 0 LIMIT 200");
 check('GiST nearest', 'points', \%gist_damage,
@@ -166,8 +167,8 @@ if (has_extension($node, 'vector'))
 		CREATE EXTENSION vector;
 		CREATE TABLE items (id int, v vector(1000) STORAGE PLAIN);
 		INSERT INTO items SELECT id, @{[ vector_sql('id', 1000) ]} FROM generate_series(1, 400) id;
-		CREATE INDEX graph ON items USING hnsw (v vector_l2_ops) WITH (m = 4, ef_construction = 16);
 		SET hnsw.ef_search = 20});
+	build_index($session, 'graph ON items USING hnsw (v vector_l2_ops) WITH (m = 4, ef_construction = 16)');
 	my @queries = map { 'SELECT id FROM items ORDER BY v <-> ' . vector_sql(-$_, 1000) } 1 .. 3;
 
 	check('HNSW', 'graph', \%hnsw_damage, @queries);

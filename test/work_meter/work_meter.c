@@ -13,6 +13,7 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "common/pg_prng.h"
 #include "executor/executor.h"
 #include "executor/instrument.h"
 #include "funcapi.h"
@@ -33,6 +34,7 @@ PG_FUNCTION_INFO_V1(evict_blocks);
 PG_FUNCTION_INFO_V1(drop_from_page_cache);
 PG_FUNCTION_INFO_V1(remember_buffers);
 PG_FUNCTION_INFO_V1(evict_new_buffers);
+PG_FUNCTION_INFO_V1(seed_backend);
 
 #if PG_VERSION_NUM >= 180000
 #define RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
@@ -313,5 +315,16 @@ evict_new_buffers(PG_FUNCTION_ARGS)
 			!BufferTagsEqual(tag, &remembered_tags[i]))
 			evict_buffer(i + 1);
 	}
+	PG_RETURN_VOID();
+}
+
+/*
+ * GiST's choice among equal subtrees, HNSW's layers and ANALYZE's sample come
+ * from a generator that setseed() does not reach.
+ */
+Datum
+seed_backend(PG_FUNCTION_ARGS)
+{
+	pg_prng_seed(&pg_global_prng_state, PG_GETARG_INT64(0));
 	PG_RETURN_VOID();
 }

@@ -8,7 +8,18 @@ use Exporter 'import';
 use PrefetchScan::Test;
 use Test::More;
 
-our @EXPORT = qw(cold_search loaded_blocks reads_ahead wastes_little cursor_holds_no_pins vector_sql);
+our @EXPORT = qw(
+  build_index cold_search loaded_blocks reads_ahead wastes_little cursor_holds_no_pins vector_sql
+);
+
+# These indexes are built with random choices, which PREFETCH_SCAN_SEED fixes.
+# The server has to come from start_metered_node().
+sub build_index
+{
+	my ($session, $definition) = @_;
+	$session->query("SELECT test.seed_backend(@{[ $ENV{PREFETCH_SCAN_SEED} // 1 ]}); CREATE INDEX $definition");
+	return;
+}
 
 # An expression for the same scattered vector whenever $seed has the same value.
 sub vector_sql

@@ -7,6 +7,7 @@ CREATE FUNCTION test.evict_blocks(files oid[], run int DEFAULT 1, period int DEF
 CREATE FUNCTION test.drop_from_page_cache(files oid[]) RETURNS void AS 'work_meter' LANGUAGE C STRICT;
 CREATE FUNCTION test.remember_buffers() RETURNS void AS 'work_meter' LANGUAGE C;
 CREATE FUNCTION test.evict_new_buffers() RETURNS void AS 'work_meter' LANGUAGE C;
+CREATE FUNCTION test.seed_backend(seed bigint) RETURNS void AS 'work_meter' LANGUAGE C STRICT;
 
 -- The files of tables and of their TOAST tables, or of the indexes of both.
 CREATE FUNCTION test.files(tables regclass[], of_indexes boolean) RETURNS oid[]
