@@ -2,6 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use Fcntl ();
 use PrefetchScan::Searches;
 use PrefetchScan::Test;
 use Test::More;
@@ -140,6 +141,22 @@ if (has_extension($node, 'postgis'))
 		LATERAL (SELECT id FROM things t ORDER BY geometry(t.p) <-> geometry(s.p) LIMIT 3) t');
 }
 
+# All leaves are the root's children, so the forecast holds.
+$session->query('DROP INDEX tree; CREATE INDEX tree ON things USING gist (p)');
 $session->quit;
+
+# With no pins to spare, direct I/O begins no read early, so there is none to collect.
+SKIP:
+{
+	skip 'no direct I/O here', 1
+	  unless eval { sysopen my $file, $node->data_dir . '/PG_VERSION', Fcntl::O_RDONLY() | Fcntl::O_DIRECT() };
+	$node->append_conf('postgresql.conf', "debug_io_direct = data\nshared_buffers = 1MB");
+	$node->restart;
+	$session = PrefetchScan::Session->new($node);
+	my ($stock, $ours) = map { cold_search($session, $_, 'tree', 'SELECT p FROM things LIMIT 1500') } qw(stock forced);
+	is($ours->{loaded}, $stock->{loaded}, 'direct I/O: no page is waited for before its turn');
+	$session->quit;
+}
+
 log_is_clean($node);
 done_testing();
