@@ -14,7 +14,10 @@
  */
 #include "postgres.h"
 
+#include "executor/instrument.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "storage/fd.h"
 #include "utils/float.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -45,6 +48,7 @@ struct HnswWalk
 	pairingheap *guesses;  /* loaded and not expanded; nearest first */
 	int64		 visits;
 	double		 furthest_returned;
+	int64		 reads_before_batch;
 };
 
 #define VERTEX_OF(member, node) pairingheap_container(Vertex, member, node)
@@ -234,7 +238,22 @@ expand(HnswWalk *walk, Vertex *candidate)
 	}
 }
 
-/* Returns false if it gave up for want of misses. */
+/*
+ * The real search starts only after the walk, at the page that was loaded first.
+ * If the last pages had pushed out the first, it would read them all again.
+ */
+static bool
+batch_fills_memory(const HnswWalk *walk)
+{
+	int cache_pages = io_direct_flags & IO_DIRECT_DATA ?
+						  NBuffers :
+						  Max(NBuffers, effective_cache_size);
+
+	return pgBufferUsage.shared_blks_read - walk->reads_before_batch >=
+		   cache_pages / 2;
+}
+
+/* Returns false if it gave up, for want of misses or of memory. */
 static bool
 search_layer(HnswWalk *walk)
 {
@@ -246,7 +265,7 @@ search_layer(HnswWalk *walk)
 		CHECK_FOR_INTERRUPTS();
 		if (nearest->element.distance > furthest_result(walk))
 			break;
-		if (!hnsw_graph_pays(walk->graph))
+		if (!hnsw_graph_pays(walk->graph) || batch_fills_memory(walk))
 			return false;
 		expand(walk, nearest);
 	}
@@ -326,6 +345,7 @@ hnsw_walk_batch(HnswWalk *walk, int *entries)
 
 	Assert(CurrentMemoryContext == walk->memory);
 	*entries = 0;
+	walk->reads_before_batch = pgBufferUsage.shared_blks_read;
 	hnsw_graph_request(walk->graph, entry);
 	if (!await_element(walk, entry))
 		return BATCH_IS_LAST;
@@ -333,7 +353,7 @@ hnsw_walk_batch(HnswWalk *walk, int *entries)
 	{
 		if (!(walk->round == 0 ? search_from(walk, entry) :
 								 resume_search(walk)))
-			return BATCH_WAS_CACHED;
+			return batch_fills_memory(walk) ? BATCH_IS_LAST : BATCH_WAS_CACHED;
 		*entries = count_entries(walk);
 		if (!may_resume(walk))
 			return BATCH_IS_LAST;

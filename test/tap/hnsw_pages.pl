@@ -110,6 +110,21 @@ with_index('v::vector(256)', 'vector_l2_ops', 'WHERE id < 0');
 set_mode($session, 'forced');
 is($session->query("SELECT id FROM items WHERE id < 0 $order"), '', 'an empty index');
 
+with_index('v::vector(256)', 'vector_l2_ops');
 $session->quit;
+
+$node->append_conf('postgresql.conf', "shared_buffers = 1MB\neffective_cache_size = 1MB\nhnsw.ef_search = 1000");
+$node->restart;
+$session = PrefetchScan::Session->new($node);
+{
+	my ($stock, $ours) = map { cold_search($session, $_, 'graph', "SELECT id FROM items $order LIMIT 1") } qw(stock forced);
+	my ($least, $read) = map { $_->{plan}{'Shared Read Blocks'} } $stock, $ours;
+
+	ok($ours->{rows} eq $stock->{rows}, "a search larger than memory: stock's rows");
+	cmp_ok($ours->{requested}, '>', 32, 'a search larger than memory: its first pages are read early');
+	cmp_ok($read, '<=', 1.15 * $least, "a search larger than memory: $read blocks read for stock's $least");
+}
+$session->quit;
+
 log_is_clean($node);
 done_testing();
