@@ -160,22 +160,15 @@ load_oldest(Forecast *forecast, ReadCounters *counters)
 	counters->used = used;
 }
 
-/* To load a page whose read has not begun would only be to wait for it sooner. */
-static bool
-oldest_has_arrived(const Forecast *forecast)
-{
-	BlockNumber block = ((EarlyPage *) linitial(forecast->in_flight))->block;
-
-	return block_reader_started_us(forecast->reader, block) != 0 &&
-		   block_reader_is_due(forecast->reader, block);
-}
-
 /* The scan may be busy with loaded pages for long, and the device must not rest. */
 static void
 replace_arrivals(Forecast *forecast, ReadCounters *counters)
 {
 	request_pages(forecast);
-	while (forecast->in_flight != NIL && oldest_has_arrived(forecast))
+	while (forecast->in_flight != NIL &&
+		   block_reader_is_due(
+			   forecast->reader,
+			   ((EarlyPage *) linitial(forecast->in_flight))->block))
 	{
 		load_oldest(forecast, counters);
 		request_pages(forecast);
