@@ -329,12 +329,16 @@ count_entries(HnswWalk *walk)
 	return entries;
 }
 
+/* The size of our blocks doubles, so their total would end the walk long before pgvector. */
 static bool
 may_resume(const HnswWalk *walk)
 {
+	MemoryContextCounters memory;
+
+	MemoryContextMemConsumed(walk->memory, &memory);
 	return !pairingheap_is_empty(walk->rejected) &&
 		   walk->visits + 1 < walk->max_visits &&
-		   MemoryContextMemAllocated(walk->memory, true) < walk->max_memory;
+		   memory.totalspace - memory.freespace < walk->max_memory;
 }
 
 /* Reads all that the real search will before it next returns an entry. */
