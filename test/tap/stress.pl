@@ -156,13 +156,11 @@ my ($kill_time, $killed) = (time + 0.05 * $seconds);
 
 set_mode($victim, 'forced');
 $victim->start('INSERT INTO receipts (batch) SELECT -generate_series(1, 1000000000)');
-until ($killed)
-{
-	run_phase(
-		'in a crash', 0.1 * $seconds,
-		meanwhile => sub { $killed ||= kill('KILL', $victim->pid) || die 'the victim is gone' if time > $kill_time },
-		also_expected => 'crash of another server process|the database system is');
-}
+run_phase(
+	'in a crash', 0.1 * $seconds,
+	meanwhile => sub { $killed ||= kill('KILL', $victim->pid) || die 'the victim is gone' if time > $kill_time },
+	has_done_enough => sub { $killed },
+	also_expected => 'crash of another server process|the database system is');
 $node->wait_for_log(qr/redo done.*ready to accept connections/s, $log_start);
 $victim->abandon;
 $session = PrefetchScan::Session->new($node);
