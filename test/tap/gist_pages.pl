@@ -5,9 +5,10 @@ use warnings FATAL => 'all';
 use Fcntl ();
 use PrefetchScan::Searches;
 use PrefetchScan::Test;
+use PrefetchScan::Work;
 use Test::More;
 
-my $node = start_node('main', 'enable_sort = off', 'enable_hashjoin = off', 'enable_mergejoin = off');
+my $node = start_metered_node('main', 'enable_sort = off', 'enable_hashjoin = off', 'enable_mergejoin = off');
 my $session = PrefetchScan::Session->new($node);
 
 # Points on a coarse grid give many equal distances.
@@ -24,7 +25,7 @@ sub with_index
 {
 	my ($columns) = @_;
 	$session->query("DROP INDEX IF EXISTS tree") if $session->query("SELECT to_regclass('tree')");
-	$session->query("CREATE INDEX tree ON things USING gist ($columns) WITH (fillfactor = 10, buffering = on)");
+	build_index($session, "tree ON things USING gist ($columns) WITH (fillfactor = 10, buffering = on)");
 	return;
 }
 

@@ -4,9 +4,10 @@ use warnings FATAL => 'all';
 
 use PrefetchScan::Searches;
 use PrefetchScan::Test;
+use PrefetchScan::Work;
 use Test::More;
 
-my $node = start_node('main', 'enable_sort = off');
+my $node = start_metered_node('main', 'enable_sort = off');
 plan skip_all => 'pgvector is not installed' unless has_extension($node, 'vector');
 my $session = PrefetchScan::Session->new($node);
 
@@ -21,7 +22,7 @@ sub with_index
 {
 	my ($value, $class, $predicate) = @_;
 	$session->query('DROP INDEX graph') if $session->query("SELECT to_regclass('graph')");
-	$session->query("CREATE INDEX graph ON items USING hnsw (($value) $class)
+	build_index($session, "graph ON items USING hnsw (($value) $class)
 		WITH (m = 6, ef_construction = 12) @{[ $predicate // '' ]}");
 	return;
 }
