@@ -25,6 +25,7 @@
 #include "lib/pairingheap.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "am/index_am.h"
@@ -37,19 +38,22 @@ typedef struct Lane
 	int			 backlog_length;
 	dlist_head	 arrivals; /* requested, and not yet waited for */
 	int			 reads;	   /* that those take */
+	int			 blocks;   /* in the backlog and the arrivals */
 } Lane;
 
 struct ProbeSet
 {
 	MemoryContext memory;
-	ReadPolicy	 *policy;
-	Counters	 *counters;
-	List		 *targets;
-	Lane		  index_lane;
-	Lane		  table_lane;
-	int			  lane_width;
-	uint64		  next_order;
-	bool		  is_advancing;
+	MemoryContext
+				block_memory; /* shared, so that each group reuses another's */
+	ReadPolicy *policy;
+	Counters   *counters;
+	List	   *targets;
+	Lane		index_lane;
+	Lane		table_lane;
+	int			lane_width;
+	uint64		next_order;
+	bool		is_advancing;
 };
 
 struct ProbeTarget
@@ -119,6 +123,9 @@ probe_set_create(ReadPolicy *policy, Counters *counters)
 
 	*set = (ProbeSet){
 		.memory = CurrentMemoryContext,
+		.block_memory = AllocSetContextCreate(CurrentMemoryContext,
+											  "prefetch_scan wanted blocks",
+											  ALLOCSET_SMALL_SIZES),
 		.policy = policy,
 		.counters = counters,
 		.index_lane = {pairingheap_allocate(needed_sooner, NULL)},
@@ -185,7 +192,7 @@ reader_of(const WantedBlock *wanted)
 static void
 want_block(Probe *probe, BlockNumber block, uint32 tag, bool of_index)
 {
-	WantedBlock *wanted = MemoryContextAlloc(probe->group->memory,
+	WantedBlock *wanted = MemoryContextAlloc(probe->target->set->block_memory,
 											 sizeof(WantedBlock));
 
 	*wanted = (WantedBlock){.probe = probe,
@@ -196,6 +203,7 @@ want_block(Probe *probe, BlockNumber block, uint32 tag, bool of_index)
 	probe->group->blocks_awaited++;
 	pairingheap_add(lane_of(wanted)->backlog, &wanted->in_backlog);
 	lane_of(wanted)->backlog_length++;
+	lane_of(wanted)->blocks++;
 }
 
 void
@@ -210,6 +218,9 @@ probe_found_match(Probe *probe, ItemPointer tid)
 {
 	BlockNumber block = ItemPointerGetBlockNumberNoCheck(tid);
 
+	/* A scan with so many matches can read ahead by itself. */
+	if (probe->target->set->table_lane.blocks >= MAX_PENDING_BLOCKS)
+		probe->matches_left = 0;
 	if (probe->matches_left <= 0)
 		return;
 	probe->matches_left--;
@@ -227,6 +238,7 @@ static void
 forget_block(WantedBlock *wanted)
 {
 	wanted->probe->group->blocks_awaited--;
+	lane_of(wanted)->blocks--;
 	pfree(wanted);
 }
 
@@ -413,6 +425,13 @@ probe_begin(ProbeTarget *target, ProbeGroup *group, int max_matches)
 	advance(target->set);
 }
 
+/* One leaf can name hundreds of table pages, and each takes memory. */
+static inline bool
+has_matches_enough(const ProbeSet *set)
+{
+	return set->table_lane.blocks >= MAX_KEYS_AHEAD;
+}
+
 /*
  * Would another probe help to keep the device busy?  A new one takes a read or
  * two to reach the table, so that lane must not have run dry by then.
@@ -422,7 +441,8 @@ probe_set_has_room(const ProbeSet *set)
 {
 	return set->index_lane.reads < set->lane_width &&
 		   set->index_lane.backlog_length == 0 &&
-		   set->table_lane.backlog_length < set->lane_width;
+		   set->table_lane.backlog_length < set->lane_width &&
+		   !has_matches_enough(set);
 }
 
 static inline WantedBlock *
@@ -442,6 +462,8 @@ next_arrival(ProbeSet *set)
 
 	if (of_index == NULL || of_table == NULL)
 		return of_index ? of_index : of_table;
+	if (has_matches_enough(set))
+		return of_table;
 
 	/* A stream starts its reads when awaited: let requests gather until their turn. */
 	if (!read_policy_advises(set->policy))
@@ -508,4 +530,5 @@ probe_set_reset(ProbeSet *set)
 	for_each_reader(set, block_reader_reset);
 	empty_lane(&set->index_lane);
 	empty_lane(&set->table_lane);
+	MemoryContextReset(set->block_memory);
 }

@@ -165,6 +165,14 @@ sub first_difference
 	# An error's detail can show a random uuid.
 	s/[0-9a-f]{8}-[0-9a-f-]{27}/uuid/g for $case->{writes} ? ($stock, $ours) : ();
 
+	# Of a COPY TO that fails, stock may have sent more rows first.  For other
+	# statements psql drops those itself.
+	if (grep({ /^COPY \(.* TO STDOUT/ } @{ $case->{sql} }) && $ours =~ /\A(.*?)^(ERROR:.*)/ms)
+	{
+		my ($rows, $error) = ($1, $2);
+		return if $stock =~ /\A\Q$rows\E.*^\Q$error\E\z/ms;
+	}
+
 	my @stock = split /\n/, $stock, -1;
 	my @ours = split /\n/, $ours, -1;
 	if ($case->{unordered})

@@ -130,6 +130,10 @@ check('a range that is open towards the nulls',
 	'SELECT (SELECT count(pad) FROM mostly_null WHERE usr = n AND day >= 1) FROM generate_series(0, 49) n',
 	'mostly_null');
 
+# The keys wait for the same few leaves, and each then has a thousand matches.
+check('many matches for each of many keys',
+	'SELECT (SELECT count(pad) FROM visits WHERE id >= n) FROM generate_series(0, 1999, 4) n', 'visits');
+
 # Each CTE reads the one before it twice.  A walk of every path would never end.
 my $chain = 'WITH c0 AS MATERIALIZED (SELECT n * 59 AS id FROM generate_series(1, 50) n)' . join '',
   map { sprintf ', c%d AS (TABLE c%d UNION TABLE c%2$d ORDER BY 1 LIMIT 50)', $_ + 1, $_ } 0 .. 49;
