@@ -10,8 +10,8 @@
 
 #include "scan/lookahead.h"
 
-/* Once the queue is set up, it repays a scan that fills its pipeline. */
-#define LONG_RESCAN PIPELINE_ENTRIES
+/* Once the queue is set up, it repays a scan that outlasts the filling of its pipeline. */
+#define LONG_RESCAN (2 * PIPELINE_ENTRIES)
 
 /* What the scan's owner can say, and is only asked once the scan proves long or cold. */
 typedef struct RowSourceOwner
