@@ -334,7 +334,7 @@ request_block(WantedBlock *wanted)
 }
 
 static void
-drain_backlog(ProbeSet *set, Lane *lane)
+request_backlog(ProbeSet *set, Lane *lane)
 {
 	BlockReader *unstarted = NULL;
 
@@ -359,6 +359,36 @@ drain_backlog(ProbeSet *set, Lane *lane)
 	}
 	if (unstarted)
 		block_reader_start(unstarted);
+}
+
+/* Blocks that the kernel turns out to have take no place from those that it lacks. */
+static void
+drain_backlog(ProbeSet *set, Lane *lane)
+{
+	int reads;
+
+	do
+	{
+		uint64	   first_new = set->next_order;
+		dlist_iter position;
+
+		request_backlog(set, lane);
+		reads = lane->reads;
+		dlist_reverse_foreach(position, &lane->arrivals)
+		{
+			WantedBlock *wanted = dlist_container(WantedBlock, in_arrivals,
+												  position.cur);
+
+			if (wanted->order < first_new)
+				break;
+			if (wanted->is_read &&
+				block_reader_is_free(reader_of(wanted), wanted->block))
+			{
+				wanted->is_read = false;
+				lane->reads--;
+			}
+		}
+	} while (lane->reads < reads);
 }
 
 /* Takes all probes as far as they get without waiting. */

@@ -96,6 +96,17 @@ block_reader_is_busy(const BlockReader *reader)
 	return reader->dispatcher && dispatcher_is_busy(reader->dispatcher);
 }
 
+/* Has the block been advised, without that adding a read to those in flight? */
+bool
+block_reader_is_free(const BlockReader *reader, BlockNumber block)
+{
+	const Request *request = window_find(&reader->requests.window, block);
+
+	return request && request->state == REQUEST_STARTED &&
+		   !request->in_flight &&
+		   read_policy_mode(reader->requests.policy) == READ_ADVISED;
+}
+
 /* The clock_us() at which the block's read began; 0 if it has none under way. */
 int64
 block_reader_started_us(const BlockReader *reader, BlockNumber block)

@@ -31,12 +31,13 @@ extern void block_reader_limit_waste(BlockReader *reader, WasteLimit limit);
 extern void block_reader_limit_sweeps(BlockReader *reader, int64 max_lead);
 
 /* Announcing blocks. */
-extern int	  block_reader_room(const BlockReader *reader);
-extern int	  block_reader_pending(const BlockReader *reader);
-extern bool	  block_reader_is_busy(const BlockReader *reader);
-extern int64  block_reader_started_us(const BlockReader *reader,
-									  BlockNumber		 block);
-extern bool	  block_reader_is_due(const BlockReader *reader, BlockNumber block);
+extern int	 block_reader_room(const BlockReader *reader);
+extern int	 block_reader_pending(const BlockReader *reader);
+extern bool	 block_reader_is_busy(const BlockReader *reader);
+extern bool	 block_reader_is_free(const BlockReader *reader, BlockNumber block);
+extern int64 block_reader_started_us(const BlockReader *reader,
+									 BlockNumber		block);
+extern bool	 block_reader_is_due(const BlockReader *reader, BlockNumber block);
 extern Buffer block_reader_request(BlockReader *reader, BlockNumber block);
 extern void	  block_reader_start(BlockReader *reader);
 

@@ -21,6 +21,13 @@ is_ready(const InnerRun *run, const EarlyExpressions *expressions,
 										   are_certain);
 }
 
+static void
+limit_rows(InnerRun *run, int rows)
+{
+	if (run->max_rows == 0 || rows < run->max_rows)
+		run->max_rows = rows;
+}
+
 /* Returns false if later scans are not likely to run either. */
 static bool
 probe_scan(InnerRun *run, InnerStep *step)
@@ -37,7 +44,7 @@ probe_scan(InnerRun *run, InnerStep *step)
 		!(run->is_certain && run->position == 1 && forecast.matches < 0))
 	{
 		if (run->position == 1 && !inner_history_is_full(run->side->history))
-			run->max_rows = 1;
+			limit_rows(run, 1);
 		return false;
 	}
 	if (affordable < 0)
@@ -45,9 +52,9 @@ probe_scan(InnerRun *run, InnerStep *step)
 
 	/* An index scan that the planner left stock has one match at most. */
 	if (forecast.matches < 0 && step->certain_matches < MAX_KEYS_AHEAD &&
-		run->max_rows == 0 && !IsA(step->scan, IndexScanState) &&
+		!IsA(step->scan, IndexScanState) &&
 		!IsA(step->scan, IndexOnlyScanState))
-		run->max_rows = FREE_BLOCKS;
+		limit_rows(run, FREE_BLOCKS);
 	matches = (int) Min(Max(matches, step->certain_matches), affordable);
 
 	/* Of an intersection of bitmaps, only the index pages can be foreseen. */
@@ -79,6 +86,10 @@ probe_scan(InnerRun *run, InnerStep *step)
 		run->pages += (forecast.matches < 0 ? matches :
 											  Min(matches, forecast.matches));
 	}
+
+	/* The pages of the rows that are held must stay cached until their turn. */
+	if (forecast.matches > 0 && run->pages > 0)
+		limit_rows(run, (int) Max(MAX_PENDING_BLOCKS / run->pages, 2));
 	return true;
 }
 

@@ -21,8 +21,8 @@ typedef struct InnerRun
 	int	  position; /* of the next scan */
 	int64 pages;	/* that the row's probes are expected to read */
 
-	/* Rows that are held before the history is known get too few hints. */
-	int max_rows; /* 0 once it is */
+	/* To hold: few while the history is unknown, or if each has many matches. */
+	int max_rows; /* 0 for no limit */
 } InnerRun;
 
 extern void inner_run_probe(InnerRun *run);

@@ -71,7 +71,7 @@ struct KeySource
 	bool
 		is_seldom_needed; /* so a filter that rejects all rows is not watched */
 
-	int max_rows; /* to hold while it is still learning; 0 for no such limit */
+	int max_rows; /* that are worth holding at present; 0 for no such limit */
 
 	List *
 		alarm_nodes; /* in which a miss shows that look-ahead may be worth it */
