@@ -121,7 +121,7 @@ sub check_memory
 	my $fillfactor = $rows < 2_000_000 ? 10 : 100;
 	$session->query(<<~SQL);
 		CREATE FUNCTION test.memory(unused int) RETURNS bigint LANGUAGE sql STABLE
-			AS 'SELECT sum(total_bytes) / 1024 FROM pg_backend_memory_contexts';
+			AS 'SELECT sum(used_bytes) / 1024 FROM pg_backend_memory_contexts';
 		CREATE TABLE big WITH (fillfactor = $fillfactor) AS
 			SELECT (g * 7919 % $rows)::int id, (g * 104729 % $rows)::int v
 			FROM generate_series(1::bigint, $rows) g;
@@ -141,7 +141,8 @@ sub check_memory
 		]);
 
 	# The rows that are held early come and go with the misses, within work_mem.
-	$session->query("SET work_mem = '256kB'");
+	# So that has to be well below the growth that counts as a leak.
+	$session->query("SET work_mem = '64kB'");
 	for my $case (@cases)
 	{
 		my ($name, $count, $query) = @$case;
