@@ -132,7 +132,7 @@ for my $case ([ 'forced', 'NO SCROLL' ], [ 'forced', 'SCROLL' ], [ 'default', 'N
 	}
 }
 
-# A long scan sets the queue up.  After a short one, the third starts direct, and
+# A long rescan sets the queue up.  After a short one, the last starts direct, and
 # the queue takes over in the middle of a leaf that it has not read itself.
 create_table('');
 check_cursor(
@@ -140,9 +140,9 @@ check_cursor(
 	'default',
 	$writer->query('SELECT k FROM t WHERE k <= 200 ORDER BY k'),
 	q{NO SCROLL CURSOR FOR
-		SELECT k FROM (VALUES (1000, 1998), (3000, 3014), (0, 200)) ranges (low, high),
+		SELECT k FROM (VALUES (5000, 5000), (1000, 1998), (3000, 3014), (0, 200)) ranges (low, high),
 			LATERAL (SELECT k FROM t WHERE k BETWEEN low AND high OFFSET 0) scan},
-	'MOVE 508 c',
+	'MOVE 509 c',
 	sub {
 		# Whichever pages the short scan has asked about, a new row is on one of them.
 		$writer->query('BEGIN; UPDATE t SET k = 151 WHERE k BETWEEN 4000 AND 4050');

@@ -5,6 +5,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use List::Util qw(max);
 use PostgreSQL::Test::Utils;
 use PrefetchScan::Test;
 use Test::More;
@@ -151,7 +152,9 @@ sub check_memory
 		set_mode($session, 'stock');
 		my (undef, $stock) = memory_peaks("$query LIMIT $count / 50", $count);
 
-		for my $mode (qw(default forced))
+		# Unforced, a part of look-ahead may first be set up late in the run.
+		my $settled = 0;
+		for my $mode (qw(forced default))
 		{
 			my ($early, $peak);
 
@@ -160,7 +163,8 @@ sub check_memory
 			ok( lookahead_scans_during($session, sub { ($early, $peak) = memory_peaks($query, $count) }),
 				"$name, $mode: looked ahead");
 			note "$name, $mode: $early kB early, $peak kB at most; stock $stock kB";
-			cmp_ok($peak - $early, '<=', 256, "$name, $mode: memory is flat");
+			$settled = max($settled, $early);
+			cmp_ok($peak - $settled, '<=', 256, "$name, $mode: memory is flat");
 			cmp_ok($peak - $stock, '<=', 1024, "$name, $mode: within work_mem and the scans' share of stock");
 		}
 	}
