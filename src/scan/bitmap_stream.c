@@ -25,6 +25,8 @@
 
 #if BITMAP_SCANS_USE_STREAM
 
+#include "storage/aio_internal.h"
+
 typedef struct BitmapStream
 {
 	BitmapRun			*run;
@@ -145,6 +147,31 @@ find_miss(BitmapStream *stream, BlockNumber block)
 	return false;
 }
 
+/*
+ * The stream mostly calls us within a batch of reads, where we must neither wait
+ * for I/O nor start any.  Returns whether it did, and the batch has to be resumed.
+ */
+static bool
+leave_batch(void)
+{
+	bool in_batch = pgaio_my_backend->in_batchmode;
+
+	if (in_batch)
+		submit_reads();
+	return in_batch;
+}
+
+/* Is this page missing, with core unlikely to keep the device busy by itself? */
+static bool
+may_need_queue(BitmapStream *stream, BlockNumber block)
+{
+	return stream->forced ||
+		   (!(stream->policy &&
+			  bitmap_core_suffices(stream->policy, pages_in_stream(stream),
+								   stream->depth)) &&
+			find_miss(stream, block));
+}
+
 /* Should look-ahead begin at this page? */
 static bool
 should_queue(BitmapStream *stream, BlockNumber block)
@@ -153,11 +180,6 @@ should_queue(BitmapStream *stream, BlockNumber block)
 
 	if (!stream->forced)
 	{
-		if ((stream->policy &&
-			 bitmap_core_suffices(stream->policy, pages_in_stream(stream),
-								  stream->depth)) ||
-			!find_miss(stream, block))
-			return false;
 		if (stream->policy && read_policy_looks_ahead(stream->policy))
 			return true;
 		if (!advice_starts_read(heap, block))
@@ -177,8 +199,10 @@ consider_queue(BitmapStream *stream, const TBMIterateResult *page)
 {
 	PlanState	 *node = &stream->node->ss.ps;
 	MemoryContext caller = MemoryContextSwitchTo(node->state->es_query_cxt);
+	bool		  is_needed = may_need_queue(stream, page->blockno);
+	bool		  in_batch = is_needed && leave_batch();
 
-	if (should_queue(stream, page->blockno))
+	if (is_needed && should_queue(stream, page->blockno))
 	{
 		if (stream->queue == NULL)
 			stream->queue = bitmap_queue_create(&stream->run->hints,
@@ -187,8 +211,22 @@ consider_queue(BitmapStream *stream, const TBMIterateResult *page)
 		stream->queued = true;
 		bitmap_run_note_lookahead(stream->run);
 	}
+	if (in_batch)
+		hold_back_reads();
 	stream->reads_seen = pgBufferUsage.shared_blks_read;
 	MemoryContextSwitchTo(caller);
+}
+
+static bool
+next_queued_page(BitmapStream *stream, TBMIterateResult *page)
+{
+	bool in_batch = leave_batch();
+	bool found = bitmap_queue_next(stream->queue, pages_in_stream(stream),
+								   page);
+
+	if (in_batch)
+		hold_back_reads();
+	return found;
 }
 
 static BlockNumber
@@ -208,8 +246,7 @@ next_block(ReadStream *read_stream, void *argument, void *per_buffer_data)
 					 stream->lookups_left > 0 || stream->forced))
 			consider_queue(stream, page);
 	}
-	if (stream->queued &&
-		!bitmap_queue_next(stream->queue, pages_in_stream(stream), page))
+	if (stream->queued && !next_queued_page(stream, page))
 		return InvalidBlockNumber;
 	stream->handed++;
 	return page->blockno;
@@ -236,15 +273,12 @@ bitmap_heap_attach(BitmapRun *run, int depth)
 	run->on_stop = stop_queue;
 	run->argument = stream;
 
-	/* No batching: setting the queue up may have to read the catalogs. */
 	if (stream->scan->rs_read_stream)
 		read_stream_end(stream->scan->rs_read_stream);
-	stream->scan->rs_read_stream =
-		read_stream_begin_relation(READ_STREAM_DEFAULT,
-								   stream->scan->rs_strategy,
-								   node->ss.ss_currentRelation, MAIN_FORKNUM,
-								   next_block, stream,
-								   sizeof(TBMIterateResult));
+	stream->scan->rs_read_stream = read_stream_begin_relation(
+		READ_STREAM_DEFAULT | READ_STREAM_USE_BATCHING,
+		stream->scan->rs_strategy, node->ss.ss_currentRelation, MAIN_FORKNUM,
+		next_block, stream, sizeof(TBMIterateResult));
 	instrument_heap_stream(stream->scan);
 }
 
