@@ -135,6 +135,13 @@ probe_set_create(ReadPolicy *policy, Counters *counters)
 	return set;
 }
 
+/* An empty set with the same policy and counters. */
+ProbeSet *
+probe_set_create_like(const ProbeSet *set)
+{
+	return probe_set_create(set->policy, set->counters);
+}
+
 ProbeTarget *
 probe_target_create(ProbeSet *set, const ProbeShape *shape)
 {

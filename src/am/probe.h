@@ -16,6 +16,7 @@ extern bool probe_is_possible(Relation index, Relation heap);
 extern bool probe_may_fail(const ProbeShape *shape);
 
 extern ProbeSet	   *probe_set_create(ReadPolicy *policy, Counters *counters);
+extern ProbeSet	   *probe_set_create_like(const ProbeSet *set);
 extern ProbeTarget *probe_target_create(ProbeSet *set, const ProbeShape *shape);
 extern void			probe_group_init(ProbeSet *set, ProbeGroup *group,
 									 MemoryContext memory);

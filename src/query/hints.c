@@ -62,8 +62,6 @@ hints_end(QueryState *query)
 			hints->methods->end(hints);
 		counters_add(&total, &hints->counters);
 	}
-	foreach_ptr(RelationData, relation, query->open_relations)
-		relation_close(relation, AccessShareLock);
 	if (total.scans > 0)
 		stats_report(&total);
 }

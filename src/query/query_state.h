@@ -47,7 +47,6 @@ typedef struct QueryState
 	struct Speculation *speculation;
 	Size				held_bytes;
 
-	List *open_relations; /* that only look-ahead needs; closed at the end */
 	List *toast_tables;
 
 	/* For query_state.c alone. */

@@ -180,18 +180,11 @@ probe_row(KeySource *source, const KeyRow *row)
 
 	if (max_chunks == 0)
 		return 0;
-	if (source->targets == NULL)
-	{
-		source->targets = MemoryContextAlloc(source->target_memory,
-											 sizeof(ChunkTargets));
-		*(ChunkTargets *) source->targets =
-			(ChunkTargets){keys->node, row->probes, source->target_memory};
-	}
 	foreach_ptr(OutOfLineValue, value, found.values)
 	{
 		if (pages < row->max_pages)
-			pages += chunk_probe_begin(source->targets, row->group, value,
-									   (int) Min(max_chunks, row->max_pages));
+			pages += chunk_probe_run(row->probes, value,
+									 (int) Min(max_chunks, row->max_pages));
 	}
 	keys->pages_stored += pages;
 	return pages;

@@ -4,6 +4,10 @@
  *
  * A TOAST pointer names its table and the value's id, which is the first column
  * of that table's index.  So a value is just a key for a B-tree probe.
+ *
+ * The server does not refresh the flags of a TOAST index while it is open, so one
+ * that stayed open would miss the steps of a REINDEX CONCURRENTLY.  Each probe
+ * therefore runs to its end, and closes and unlocks what it opened.
  */
 #include "postgres.h"
 
@@ -13,25 +17,19 @@
 #include "access/relation.h"
 #include "pgstat.h"
 #include "storage/lmgr.h"
-#include "storage/lock.h"
 #include "utils/fmgroids.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "query/hints.h"
 #include "toast/chunk_probes.h"
 
 struct ToastTable
 {
-	Oid			oid;
-	ProbeShape	shape; /* its index is NULL if it cannot be probed */
-	ScanKeyData key;
+	Oid oid;
+	Oid index; /* the valid one at first sight; InvalidOid if there was none */
 };
-
-typedef struct ChunkTarget
-{
-	ToastTable	*table;
-	ProbeTarget *target;
-} ChunkTarget;
 
 /* The datum must be a varlena.  Returns false if it is in line. */
 bool
@@ -50,47 +48,67 @@ out_of_line_value(Datum datum, OutOfLineValue *value)
 	return true;
 }
 
+static bool
+index_is_valid(Oid oid)
+{
+	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(oid));
+	bool	  is_valid = row && ((Form_pg_index) GETSTRUCT(row))->indisvalid;
+
+	if (row)
+		ReleaseSysCache(row);
+	return is_valid;
+}
+
 /* Stock may never open it, so this does not wait for a lock. */
 static Relation
-open_if_free(QueryState *query, Oid oid)
+open_if_free(Oid oid, bool is_index)
 {
-	Relation relation = ConditionalLockRelationOid(oid, AccessShareLock) ?
-							try_relation_open(oid, NoLock) :
-							NULL;
+	Relation relation = NULL;
 
-	if (relation)
-		query->open_relations = lappend(query->open_relations, relation);
+	if (!ConditionalLockRelationOid(oid, AccessShareLock))
+		return NULL;
+	if (!is_index || index_is_valid(oid))
+		relation = try_relation_open(oid, NoLock);
+	if (relation == NULL)
+		UnlockRelationOid(oid, AccessShareLock);
 	return relation;
 }
 
 static void
-open_relations(QueryState *query, ToastTable *table)
+close_relations(ProbeShape *shape)
 {
-	Relation heap = open_if_free(query, table->oid);
-	List	*indexes;
+	if (shape->index)
+		relation_close(shape->index, AccessShareLock);
+	if (shape->heap)
+		relation_close(shape->heap, AccessShareLock);
+}
 
-	if (heap == NULL || heap->rd_rel->relkind != RELKIND_TOASTVALUE)
-		return;
+/* Returns whether they can be probed.  They have to be closed in either case. */
+static bool
+open_relations(Oid table, ProbeShape *shape)
+{
+	List *indexes;
 
-	/* REINDEX CONCURRENTLY adds one that is not valid yet. */
-	indexes = RelationGetIndexList(heap);
+	shape->heap = open_if_free(table, false);
+	if (shape->heap == NULL ||
+		shape->heap->rd_rel->relkind != RELKIND_TOASTVALUE)
+		return false;
+	indexes = RelationGetIndexList(shape->heap);
 	foreach_oid(oid, indexes)
 	{
-		Relation index = open_if_free(query, oid);
-
-		if (index && index->rd_index->indisvalid &&
-			probe_is_possible(index, heap))
-			table->shape = (ProbeShape){heap, index, &table->key, 1,
-										.direction = ForwardScanDirection};
+		if (shape->index == NULL && index_is_valid(oid))
+			shape->index = open_if_free(oid, true);
 	}
-	ScanKeyInit(&table->key, 1, BTEqualStrategyNumber, F_OIDEQ, (Datum) 0);
+	list_free(indexes);
+	return shape->index && probe_is_possible(shape->index, shape->heap);
 }
 
 /* NULL if it cannot be probed. */
 ToastTable *
-toast_table_open(PlanState *node, Oid oid)
+toast_table_find(PlanState *node, Oid oid)
 {
 	QueryState	 *query = query_state_of(node->state);
+	ProbeShape	  shape = {0};
 	MemoryContext caller;
 	ToastTable	 *table;
 
@@ -98,66 +116,66 @@ toast_table_open(PlanState *node, Oid oid)
 	foreach_ptr(ToastTable, known, query->toast_tables)
 	{
 		if (known->oid == oid)
-			return known->shape.index ? known : NULL;
+			return OidIsValid(known->index) ? known : NULL;
 	}
-
-	/* Stock has two such locks at a time.  We stay within a backend's share. */
-	if (2 * list_length(query->toast_tables) >= max_locks_per_xact)
-		return NULL;
 
 	caller = MemoryContextSwitchTo(node->state->es_query_cxt);
 	table = palloc0_object(ToastTable);
 	table->oid = oid;
-	open_relations(query, table);
+	if (open_relations(oid, &shape))
+		table->index = RelationGetRelid(shape.index);
+	close_relations(&shape);
 	query->toast_tables = lcons(table, query->toast_tables);
 	MemoryContextSwitchTo(caller);
-	return table->shape.index ? table : NULL;
+	return OidIsValid(table->index) ? table : NULL;
 }
 
 /* Running totals, to which probes add nothing.  False if track_counts is off. */
 bool
 toast_table_reads(const ToastTable *table, ToastReads *reads)
 {
-	Relation index = table->shape.index;
+	PgStat_TableStatus *status = find_tabstat_entry(table->index);
 
-	if (!pgstat_should_count_relation(index))
-		return false;
-	*reads = (ToastReads){index->pgstat_info->counts.numscans,
-						  index->pgstat_info->counts.tuples_returned};
-	return true;
-}
-
-static ProbeTarget *
-target_for(ChunkTargets *targets, ToastTable *table)
-{
-	MemoryContext caller;
-	ChunkTarget	 *added;
-
-	foreach_ptr(ChunkTarget, known, targets->targets)
+	*reads = (ToastReads){0};
+	if (status)
 	{
-		if (known->table == table)
-			return known->target;
+		*reads = (ToastReads){status->counts.numscans,
+							  status->counts.tuples_returned};
+		pfree(status);
 	}
-	caller = MemoryContextSwitchTo(targets->memory);
-	added = palloc_object(ChunkTarget);
-	*added = (ChunkTarget){table,
-						   probe_target_create(targets->probes, &table->shape)};
-	targets->targets = lcons(added, targets->targets);
-	MemoryContextSwitchTo(caller);
-	return added->target;
+	return pgstat_track_counts;
 }
 
-/* Returns how many pages it expects to read: a leaf, and those of the chunks. */
+/* Returns about how many pages it has read: a leaf, and those of the chunks. */
 int
-chunk_probe_begin(ChunkTargets *targets, ProbeGroup *group,
-				  const OutOfLineValue *value, int max_chunks)
+chunk_probe_run(const ProbeSet *parent, const OutOfLineValue *value,
+				int max_chunks)
 {
-	ToastTable *table = toast_table_open(targets->node, value->table);
-	int			chunks = Min(value->chunks, max_chunks);
+	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext,
+												 "prefetch_scan chunk probe",
+												 ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	int			  chunks = Min(value->chunks, max_chunks);
+	int			  pages = 0;
+	ScanKeyData	  key;
+	ProbeShape shape = {NULL, NULL, &key, 1, .direction = ForwardScanDirection};
 
-	if (table == NULL)
-		return 0;
-	table->key.sk_argument = ObjectIdGetDatum(value->id);
-	probe_begin(target_for(targets, table), group, chunks);
-	return 2 + chunks / EXTERN_TUPLES_PER_PAGE;
+	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(value->id));
+	if (open_relations(value->table, &shape))
+	{
+		ProbeSet  *probes = probe_set_create_like(parent);
+		ProbeGroup group;
+
+		probe_group_init(probes, &group, memory);
+		probe_begin(probe_target_create(probes, &shape), &group, chunks);
+		while (!probe_group_is_done(&group))
+			probe_set_wait(probes);
+		probe_set_reset(probes);
+		pages = 2 + chunks / EXTERN_TUPLES_PER_PAGE;
+	}
+	close_relations(&shape);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(memory);
+	return pages;
 }

@@ -8,7 +8,7 @@
 #include "am/probe.h"
 #include "query/query_state.h"
 
-/* A TOAST table and its index, open until the statement ends. */
+/* A TOAST table that a statement has met.  It is not kept open. */
 typedef struct ToastTable ToastTable;
 
 typedef struct OutOfLineValue
@@ -27,19 +27,10 @@ typedef struct ToastReads
 
 extern bool out_of_line_value(Datum datum, OutOfLineValue *value);
 
-extern ToastTable *toast_table_open(PlanState *node, Oid table);
+extern ToastTable *toast_table_find(PlanState *node, Oid table);
 extern bool toast_table_reads(const ToastTable *table, ToastReads *reads);
 
-/* The probe set's targets, one for each TOAST table. */
-typedef struct ChunkTargets
-{
-	PlanState	 *node;
-	ProbeSet	 *probes;
-	MemoryContext memory; /* of the probe set */
-	List		 *targets;
-} ChunkTargets;
-
-extern int chunk_probe_begin(ChunkTargets *targets, ProbeGroup *group,
-							 const OutOfLineValue *value, int max_chunks);
+extern int chunk_probe_run(const ProbeSet *parent, const OutOfLineValue *value,
+						   int max_chunks);
 
 #endif

@@ -19,9 +19,9 @@
 
 typedef struct LookupValues
 {
-	ChunkTargets targets;
-	TupleDesc	 row_type;
-	List		*columns;
+	ProbeSet *probes;
+	TupleDesc row_type;
+	List	 *columns;
 } LookupValues;
 
 static void
@@ -39,8 +39,7 @@ probe_values(void *argument, ProbeGroup *group, HeapTuple row)
 			datum = heap_getattr(row, column->varattno, lookup->row_type,
 								 &is_null);
 		if (!is_null && out_of_line_value(datum, &value))
-			chunk_probe_begin(&lookup->targets, group, &value,
-							  EXTERN_TUPLES_PER_PAGE);
+			chunk_probe_run(lookup->probes, &value, EXTERN_TUPLES_PER_PAGE);
 	}
 }
 
@@ -67,7 +66,7 @@ lookup_values_follow(ProbeTarget *target, ScanState *scan, ProbeSet *probes,
 	{
 		LookupValues *lookup = palloc_object(LookupValues);
 
-		*lookup = (LookupValues){{&scan->ps, probes, set_memory},
+		*lookup = (LookupValues){probes,
 								 RelationGetDescr(scan->ss_currentRelation),
 								 columns};
 		probe_target_follow_rows(target, scan->ps.state->es_snapshot,

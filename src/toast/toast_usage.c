@@ -45,7 +45,7 @@ void
 toast_usage_note_value(ToastUsage *usage, PlanState *node,
 					   const OutOfLineValue *value)
 {
-	usage->table = toast_table_open(node, value->table);
+	usage->table = toast_table_find(node, value->table);
 	if (usage->table == NULL ||
 		!toast_table_reads(usage->table, &usage->before))
 		return;
