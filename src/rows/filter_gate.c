@@ -181,7 +181,14 @@ next_join_row(FilterGate *gate, RowSlots *row)
 	return GATE_NO_ROW;
 }
 
-/* Runs the node.  Once a join has been run this way, it always has to be. */
+/* Call before a join runs without the gate, which makes the saved row stale. */
+void
+filter_gate_forget_row(FilterGate *gate)
+{
+	gate->found = (RowSlots){0};
+}
+
+/* Runs the node. */
 GateResult
 filter_gate_next(FilterGate *gate, const GateOrders *orders, RowSlots *row)
 {

@@ -33,6 +33,7 @@ extern GateResult filter_gate_next(FilterGate *gate, const GateOrders *orders,
 								   RowSlots *row);
 
 /* For a test function. */
+extern void		filter_gate_forget_row(FilterGate *gate);
 extern RowSlots filter_gate_row_at_hand(const FilterGate *gate);
 
 /* What the node would have gone on to do, for that row or a copy of it. */

@@ -203,6 +203,8 @@ consider_withdrawing(HeldRows *held)
 				 rows * WATCH_COST_NS * TIME_AT_RISK_DIVISOR)
 	{
 		held->is_withdrawn = intercept_withdraw(&held->interceptor);
+		if (held->is_withdrawn && held->supply.gate)
+			filter_gate_forget_row(held->supply.gate);
 		if (held->is_withdrawn && !held->has_alarms)
 			set_alarms(held);
 	}
