@@ -65,13 +65,23 @@ call_interceptors(PlanState *node)
 	return row;
 }
 
+static bool
+is_outside(const Interceptor *a, const Interceptor *b)
+{
+	return a->layer != b->layer ? a->layer > b->layer : a->order > b->order;
+}
+
+/* One that has been withdrawn returns to the place that it had. */
 void
 intercept(PlanState *node, Interceptor *interceptor)
 {
+	static uint64 last_order;
 	NodeState	 *state = query_node_of(node);
 	Interceptor **link = &state->interceptor;
 
 	interceptor->node = node;
+	if (interceptor->order == 0)
+		interceptor->order = ++last_order;
 	if (state->interceptor)
 		interceptor->stock = state->interceptor->stock;
 	else
@@ -80,7 +90,7 @@ intercept(PlanState *node, Interceptor *interceptor)
 		ExecSetExecProcNode(node, call_interceptors);
 	}
 
-	while (*link && (*link)->layer > interceptor->layer)
+	while (*link && is_outside(*link, interceptor))
 		link = &(*link)->inner;
 	interceptor->inner = *link;
 	*link = interceptor;

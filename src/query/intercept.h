@@ -34,6 +34,7 @@ struct Interceptor
 	int held_rows; /* that it has taken from the node and not yet passed on */
 
 	PlanState	   *node;
+	uint64			order; /* within a layer, later ones are further out */
 	Interceptor	   *inner;
 	ExecProcNodeMtd stock;
 };
