@@ -205,6 +205,7 @@ begin_bitmap_heap_scan(ScanState *node)
 #include "commands/explain_state.h"
 #include "executor/execScan.h"
 #include "storage/aio.h"
+#include "storage/aio_subsys.h"
 
 #define PREFETCH_SCAN_MODULE_MAGIC \
 	PG_MODULE_MAGIC_EXT(.name = "prefetch_scan", \
@@ -223,6 +224,10 @@ begin_bitmap_heap_scan(ScanState *node)
 
 #define try_lock_tuple(relation, tid, mode) \
 	ConditionalLockTuple(relation, tid, mode, false)
+
+/* It neither waits, nor reports a full lock table. */
+#define acquire_lock_if_possible(tag, mode, lock) \
+	LockAcquireExtended(tag, mode, false, true, false, lock, false)
 
 #define COUNTS_INDEX_SEARCHES true
 
@@ -243,6 +248,7 @@ typedef TBMIterateResult BitmapPage;
 	(io_method == IOMETHOD_WORKER ? io_max_concurrency - 2 : 0)
 #define hold_back_reads pgaio_enter_batchmode
 #define submit_reads pgaio_exit_batchmode
+#define submit_reads_after_error pgaio_error_cleanup
 #define read_has_ended(read) pgaio_wref_check_done(&(read)->io_wref)
 #define await_read(read) pgaio_wref_wait(&(read)->io_wref)
 
@@ -285,6 +291,8 @@ hook_explain_per_node(explain_per_node_hook_type hook)
 	ExecutorRun(query, ForwardScanDirection, 0, true)
 
 #define try_lock_tuple ConditionalLockTuple
+#define acquire_lock_if_possible(tag, mode, lock) \
+	LockAcquireExtended(tag, mode, false, true, false, lock)
 #define exec_scan ExecScan
 #define find_matching_subplans(pruning) ExecFindMatchingSubPlans(pruning, false)
 
@@ -336,6 +344,7 @@ spare_pins(void)
 #define reads_for_io_workers() 0
 #define hold_back_reads() ((void) 0)
 #define submit_reads() ((void) 0)
+#define submit_reads_after_error() ((void) 0)
 #define read_has_ended(read) true
 #define await_read(read) ((void) (read))
 #define start_read(read, relation, block, buffer) \
