@@ -16,6 +16,8 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "core/hint_guard.h"
+#include "core/hint_lock.h"
 #include "planner/toast_tables.h"
 #include "query/appends.h"
 #include "tuning.h"
@@ -41,6 +43,21 @@ selects_toastable_column(const RTEPermissionInfo *use)
 	return found;
 }
 
+typedef struct ToastFile
+{
+	RelFileLocator locator;
+	BlockNumber	   size;
+} ToastFile;
+
+static void
+measure_file(void *argument)
+{
+	ToastFile *file = argument;
+
+	file->size = smgrnblocks(smgropen(file->locator, INVALID_PROC_NUMBER),
+							 MAIN_FORKNUM);
+}
+
 /* Only VACUUM records a TOAST table's size, so that of a new one is measured. */
 static BlockNumber
 toast_size(Relation table, int *measurements)
@@ -57,15 +74,15 @@ toast_size(Relation table, int *measurements)
 	ReleaseSysCache(row);
 
 	/* Of many partitions, a few will do: each has a file to be opened. */
-	if (is_new && (*measurements)++ < SAMPLE_SIZE &&
-		ConditionalLockRelationOid(toast, AccessShareLock))
+	if (is_new && (*measurements)++ < SAMPLE_SIZE && lock_for_hint(toast))
 	{
-		RelFileLocator file = table->rd_locator;
+		ToastFile file = {table->rd_locator};
 
 		row = SearchSysCache1(RELOID, ObjectIdGetDatum(toast));
-		file.relNumber = ((Form_pg_class) GETSTRUCT(row))->relfilenode;
+		file.locator.relNumber = ((Form_pg_class) GETSTRUCT(row))->relfilenode;
 		ReleaseSysCache(row);
-		size = smgrnblocks(smgropen(file, INVALID_PROC_NUMBER), MAIN_FORKNUM);
+		if (try_files_for_hint(measure_file, &file))
+			size = file.size;
 		UnlockRelationOid(toast, AccessShareLock);
 	}
 	return size;

@@ -14,6 +14,7 @@
 
 #include "port/pg_bitutils.h"
 
+#include "core/hint_guard.h"
 #include "reader/block_reader.h"
 #include "reader/clock.h"
 #include "reader/dispatcher.h"
@@ -155,7 +156,7 @@ static bool
 block_exists(ReadRequests *requests, BlockNumber block)
 {
 	if (block >= requests->relation_size)
-		requests->relation_size = RelationGetNumberOfBlocks(requests->relation);
+		requests->relation_size = size_for_hint(requests->relation);
 	return block < requests->relation_size;
 }
 

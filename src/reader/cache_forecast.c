@@ -13,6 +13,7 @@
 #include "common/hashfn.h"
 #include "storage/fd.h"
 
+#include "core/hint_guard.h"
 #include "reader/cache_forecast.h"
 #include "reader/process_usage.h"
 #include "reader/shared_buffers.h"
@@ -36,7 +37,7 @@ static LastCall last_calls[REMEMBERED_RELATIONS];
 static int
 count_sample_in_shared_buffers(Relation relation)
 {
-	uint64 blocks = RelationGetNumberOfBlocks(relation);
+	uint64 blocks = size_for_hint(relation);
 	int	   found = 0;
 
 	if (blocks == 0)

@@ -3,18 +3,13 @@
  *	  Loads blocks that the query may never need, without failing on bad ones.
  *
  * The buffer manager reports a bad block as an error, even while a stream is
- * only being closed.  So these reads run under a resource owner of their own,
- * and such an error is answered by releasing that owner as an abort would.
- * That is enough, because only the buffer manager runs under the guard, and our
- * callers hold no lightweight lock.  If the query does need the block, it reads
- * it again in the ordinary way and fails as stock does.
+ * only being closed.  So every call of it here goes through core/hint_guard.c,
+ * and the pins belong to a resource owner of their own.
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "storage/lwlock.h"
-
 #include "compat.h"
+#include "core/hint_guard.h"
 #include "reader/guarded_io.h"
 
 /* With these, merely reading a bad block warns, and may overwrite it. */
@@ -25,62 +20,33 @@ reads_have_side_effects(void)
 }
 
 static void
-release_owner(GuardedIO *io)
+run_guarded(GuardedIO *io, HintAction action)
 {
-	ResourceOwnerRelease(io->owner, RESOURCE_RELEASE_BEFORE_LOCKS, false,
-						 false);
-	ResourceOwnerRelease(io->owner, RESOURCE_RELEASE_LOCKS, false, false);
-	ResourceOwnerRelease(io->owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
-	ResourceOwnerDelete(io->owner);
-	io->owner = NULL;
-}
+	MemoryContext caller = MemoryContextSwitchTo(io->context);
 
-static void
-run_guarded(GuardedIO *io, void (*action)(GuardedIO *))
-{
-	ResourceOwner caller_owner = CurrentResourceOwner;
-	MemoryContext caller_context = MemoryContextSwitchTo(io->context);
-	uint32		  holdoffs = InterruptHoldoffCount;
-
-	if (io->owner == NULL)
-		io->owner = ResourceOwnerCreate(caller_owner, "prefetch_scan");
-	CurrentResourceOwner = io->owner;
-	PG_TRY();
+	if (!try_buffers_for_hint(action, io, &io->owner))
 	{
-		action(io);
-	}
-	PG_CATCH();
-	{
-		CurrentResourceOwner = caller_owner;
-		if (geterrcode() != ERRCODE_DATA_CORRUPTED &&
-			geterrcode() != ERRCODE_IO_ERROR)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(caller_context);
-		FlushErrorState();
-		InterruptHoldoffCount = holdoffs;
-
-		/* A failure to write out the buffer's old page leaves that locked. */
-		LWLockReleaseAll();
-		release_owner(io);
 		io->stream = NULL;
 		io->buffer = InvalidBuffer;
 		io->failed = true;
 	}
-	PG_END_TRY();
-	CurrentResourceOwner = caller_owner;
-	MemoryContextSwitchTo(caller_context);
+	MemoryContextSwitchTo(caller);
 }
 
 static void
-end_stream(GuardedIO *io)
+end_stream(void *argument)
 {
+	GuardedIO *io = argument;
+
 	read_stream_end(io->stream);
 	io->stream = NULL;
 }
 
 static void
-take_from_stream(GuardedIO *io)
+take_from_stream(void *argument)
 {
+	GuardedIO *io = argument;
+
 	io->buffer = io->stream ? read_stream_next_buffer(io->stream, NULL) :
 							  InvalidBuffer;
 
@@ -105,8 +71,10 @@ take_from_stream(GuardedIO *io)
 }
 
 static void
-load_block(GuardedIO *io)
+load_block(void *argument)
 {
+	GuardedIO *io = argument;
+
 	io->buffer = ReadBuffer(io->relation, io->block);
 	ReleaseBuffer(io->buffer);
 }
@@ -145,6 +113,5 @@ guarded_io_close(GuardedIO *io)
 {
 	if (io->stream)
 		run_guarded(io, end_stream);
-	if (io->owner)
-		release_owner(io);
+	release_hint_owner(&io->owner);
 }

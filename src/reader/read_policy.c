@@ -12,12 +12,12 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/fd.h"
-#include "storage/smgr.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/spccache.h"
 #include "utils/timestamp.h"
 
+#include "core/hint_guard.h"
 #include "reader/cache_forecast.h"
 #include "reader/clock.h"
 #include "reader/process_usage.h"
@@ -260,8 +260,7 @@ read_policy_advise(ReadPolicy *policy, Relation relation, const RunPlan *plan)
 {
 	Activity before = activity_since_last_look(policy);
 
-	smgrprefetch(RelationGetSmgr(relation), MAIN_FORKNUM, plan->advice.first,
-				 plan->advice.length);
+	advise_for_hint(relation, plan->advice.first, plan->advice.length);
 	return controller_note_advice(policy->controller, plan, before,
 								  activity_since_last_look(policy));
 }

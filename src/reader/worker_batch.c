@@ -7,11 +7,13 @@
  *
  * Nobody asks how these reads went, so a bad block raises no error: its buffer
  * stays invalid, and whoever needs it reads it again.  Nor do we keep pins.  The
- * I/O subsystem has its own until a read ends.
+ * I/O subsystem has its own until a read ends.  Starting a read can still fail,
+ * as when its file cannot be opened, and that only cuts the batch short.
  */
 #include "postgres.h"
 
 #include "compat.h"
+#include "core/hint_guard.h"
 #include "reader/guarded_io.h"
 #include "reader/shared_buffers.h"
 #include "reader/worker_batch.h"
@@ -58,6 +60,36 @@ is_done(WorkerBatch *batch)
 	return batch->finished == batch->started;
 }
 
+typedef struct BatchStart
+{
+	WorkerBatch	  *batch;
+	RequestWindow *window;
+	int			   limit;
+	int			   count;
+} BatchStart;
+
+static void
+start_reads(void *argument)
+{
+	BatchStart	*start = argument;
+	WorkerBatch *batch = start->batch;
+	Request		*request;
+
+	hold_back_reads();
+	while (start->count < start->limit &&
+		   (request = window_next_waiting(start->window, &batch->position)) !=
+			   NULL)
+	{
+		if (start_read(&batch->reads[batch->started], batch->relation,
+					   request->block, &request->buffer))
+			batch->started++;
+		ReleaseBuffer(request->buffer);
+		request->state = REQUEST_STARTED;
+		start->count++;
+	}
+	submit_reads();
+}
+
 /*
  * Starts the next batch if the last is done, and returns its size.  It starts
  * well ahead, and the backend reads the blocks between batches itself.  So
@@ -66,33 +98,22 @@ is_done(WorkerBatch *batch)
 int
 worker_batch_start(WorkerBatch *batch, RequestWindow *window, int64 allowance)
 {
-	int		 limit;
-	int		 count = 0;
-	Request *request;
+	BatchStart	  start = {batch, window};
+	ResourceOwner owner = NULL;
 
 	if (!is_done(batch))
 		return 0;
 	batch->position = Max(batch->position,
 						  window->oldest + window_length(window) / 2);
-	limit = Min(worker_batch_limit(), (int) window->capacity / 4);
-	if (limit == 0 || limit > allowance ||
-		batch->position + limit > window->end)
+	start.limit = Min(worker_batch_limit(), (int) window->capacity / 4);
+	if (start.limit == 0 || start.limit > allowance ||
+		batch->position + start.limit > window->end)
 		return 0;
 
 	batch->finished = batch->started = 0;
-	hold_back_reads();
-	while (count < limit &&
-		   (request = window_next_waiting(window, &batch->position)) != NULL)
-	{
-		if (start_read(&batch->reads[batch->started], batch->relation,
-					   request->block, &request->buffer))
-			batch->started++;
-		ReleaseBuffer(request->buffer);
-		request->state = REQUEST_STARTED;
-		count++;
-	}
-	submit_reads();
-	return count;
+	try_buffers_for_hint(start_reads, &start, &owner);
+	release_hint_owner(&owner);
+	return start.count;
 }
 
 /* Another CPU has written these pages, so ours is told of them in good time. */

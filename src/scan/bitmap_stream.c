@@ -16,6 +16,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 
+#include "core/hint_guard.h"
 #include "reader/clock.h"
 #include "reader/process_usage.h"
 #include "reader/shared_buffers.h"
@@ -112,7 +113,7 @@ advice_starts_read(Relation heap, BlockNumber block)
 {
 	int64 input = process_usage_now().input;
 
-	PrefetchBuffer(heap, MAIN_FORKNUM, block);
+	advise_for_hint(heap, block, 1);
 	return process_usage_now().input != input;
 }
 

@@ -1,6 +1,6 @@
 # scripts/test installs this into its staged server.  For "make installcheck",
 # run "make install" here first, or the tests that need it are skipped.
-MODULES = work_meter
+MODULES = work_meter failing_disk
 
 override with_llvm = no
 
