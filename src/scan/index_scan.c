@@ -19,6 +19,7 @@
 #include "compat.h"
 #include "query/demand.h"
 #include "query/explain.h"
+#include "query/risk.h"
 #include "scan/index_columns.h"
 #include "scan/index_scan.h"
 #include "scan/reorder.h"
@@ -49,6 +50,8 @@ typedef struct ScanNode
 	Bitmapset  *name_columns; /* that the index stores as C strings */
 	LimitState *limit;
 	bool		sought_limit;
+	bool		statement_may_write;
+	bool		sought_effects;
 } ScanNode;
 
 #define SCAN_STATE(node) (&(node)->css.ss)
@@ -88,13 +91,45 @@ rows_certain(void *argument)
 			   rows;
 }
 
+/*
+ * No snapshot hides a new entry from the search itself.  It changes which rows
+ * the next batch of an HNSW or IVFFlat scan finds, and the order of ties in GiST
+ * and SP-GiST.  So an entry that stock takes after a write of this backend's
+ * must not be pulled before it.  Anything may be written between two FETCHes.
+ */
+static int64
+rows_before_write(void *argument)
+{
+	ScanNode *node = argument;
+	EState	 *estate = SCAN_STATE(node)->ps.state;
+
+	if (!node->sought_effects)
+		node->statement_may_write = statement_has_effects(estate);
+	node->sought_effects = true;
+
+	if (node->statement_may_write)
+	{
+		node->hints.limitation =
+			"the statement may write to the index that it searches";
+		return 1;
+	}
+	if (query_state_of(estate)->rows_requested > 0)
+	{
+		int64 in_this_fetch = rows_certain(node);
+
+		return Max(in_this_fetch, 1);
+	}
+	return PG_INT64_MAX;
+}
+
 static void
 note_lookahead(void *argument)
 {
 	row_source_count_lookahead(&((ScanNode *) argument)->source);
 }
 
-static const RowSourceOwner row_source_owner = {rows_wanted, rows_certain};
+static const RowSourceOwner row_source_owner = {rows_wanted, rows_certain,
+												rows_before_write};
 static const SearchOwner	search_owner = {rows_wanted, rows_certain,
 											note_lookahead};
 

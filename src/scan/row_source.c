@@ -157,10 +157,19 @@ leave_queue(RowSource *source, int direct_entries)
 static RowDemand
 demand_on(const RowSource *source)
 {
+	RowDemand demand = {0, PG_INT64_MAX};
+
 	if (!read_policy_looks_ahead(source->policy))
-		return (RowDemand){0, PG_INT64_MAX};
-	return (RowDemand){source->methods->rows_certain(source->owner),
-					   source->methods->rows_wanted(source->owner)};
+		return demand;
+	demand.at_least = source->methods->rows_certain(source->owner);
+	demand.at_most = source->methods->rows_wanted(source->owner);
+	if (source->tids == TIDS_PULLED)
+	{
+		int64 before_write = source->methods->rows_before_write(source->owner);
+
+		demand.at_most = Min(demand.at_most, before_write);
+	}
+	return demand;
 }
 
 /* Returns false if there is no entry to consume: the scan has ended, or gone direct. */

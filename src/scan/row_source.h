@@ -18,6 +18,9 @@ typedef struct RowSourceOwner
 {
 	int64 (*rows_wanted)(void *owner);	/* at most; PG_INT64_MAX if unknown */
 	int64 (*rows_certain)(void *owner); /* at least; PG_INT64_MAX for all */
+
+	/* How many will be taken before this backend can next write to the index? */
+	int64 (*rows_before_write)(void *owner);
 } RowSourceOwner;
 
 typedef struct RowSource
