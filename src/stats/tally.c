@@ -31,6 +31,12 @@
 
 #define HANDLE_SETTING "prefetch_scan.tally_handle"
 
+/*
+ * A measured statement may call prefetch_scan_report() itself.  The server has
+ * five segments for each backend, and one session must not take the others'.
+ */
+#define MAX_NESTED_TALLIES 2
+
 struct Tally
 {
 	dsm_handle	  handle;
@@ -43,6 +49,9 @@ int tally_handle;
 
 /* The only handle that the setting accepts, outside a starting worker. */
 static dsm_handle offered_handle;
+
+/* That this process has created, and not yet freed. */
+static int own_tallies;
 
 static bool
 check_handle(int *handle, void **extra, GucSource source)
@@ -105,17 +114,41 @@ add_core_counts(Tally *tally, int sign)
 	}
 }
 
+/* Runs after an error too. */
+static void
+note_tally_freed(dsm_segment *segment, Datum unused)
+{
+	own_tallies--;
+}
+
+static Tally *
+allocate_tally(int entries)
+{
+	dsm_segment *segment;
+
+	if (own_tallies >= MAX_NESTED_TALLIES)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("measured statements are nested too deeply"),
+			errdetail(
+				"At most %d calls of prefetch_scan_report() can be under way in a session.",
+				MAX_NESTED_TALLIES));
+	segment =
+		dsm_create(offsetof(Tally, entries) + entries * sizeof(RelationTally),
+				   0);
+	on_dsm_detach(segment, note_tally_freed, (Datum) 0);
+	own_tallies++;
+	((Tally *) dsm_segment_address(segment))->handle =
+		dsm_segment_handle(segment);
+	return dsm_segment_address(segment);
+}
+
 Tally *
 tally_create(void)
 {
-	List		*relations = stored_relations();
-	dsm_segment *segment =
-		dsm_create(offsetof(Tally, entries) +
-					   list_length(relations) * sizeof(RelationTally),
-				   0);
-	Tally *tally = dsm_segment_address(segment);
+	List  *relations = stored_relations();
+	Tally *tally = allocate_tally(list_length(relations));
 
-	tally->handle = dsm_segment_handle(segment);
 	tally->count = list_length(relations);
 	SpinLockInit(&tally->lock);
 	foreach_oid(relation, relations)

@@ -126,6 +126,20 @@ $session->query(
 	EXCEPTION WHEN division_by_zero THEN NULL; END$$});
 is($session->query('SHOW prefetch_scan.tally_handle'), 0, 'an error ends the counting');
 is(report("SELECT * FROM prefetch_scan_report('$per_row', true)")->{items_pkey}{kind}, 'index', 'reports can nest');
+
+# Each holds a shared memory segment, of which the server has only a few for each backend.
+$session->query(
+	q{CREATE FUNCTION deepest_report(depth int) RETURNS void LANGUAGE plpgsql AS $$
+	BEGIN
+		IF depth < 10 THEN
+			PERFORM prefetch_scan_report(format('SELECT deepest_report(%s)', depth + 1));
+		END IF;
+	EXCEPTION WHEN program_limit_exceeded THEN
+		RAISE NOTICE 'refused at depth %', depth;
+	END$$});
+$session->attempt(q{SELECT prefetch_scan_report('SELECT prefetch_scan_report(''SELECT 1 / 0'')')});
+is(($session->attempt('SELECT deepest_report(0)'))[1] =~ s/\n//r, 'NOTICE:  refused at depth 2', "but only two deep, $_")
+  for 'after an error', 'and again';
 $session->quit;
 log_is_clean($node);
 
