@@ -7,6 +7,7 @@
 #include "utils/guc.h"
 #include "utils/plancache.h"
 
+#include "reader/observe.h"
 #include "settings.h"
 
 bool prefetch_scan_enabled = true;
@@ -14,12 +15,20 @@ bool prefetch_scan_explain_as_stock = false;
 bool prefetch_scan_force_lookahead = false;
 bool prefetch_scan_force_offload = false;
 
+static int debug_seed = 0;
+
 /* Cached plans were made under the old value. */
 static void
 assign_enabled(bool enabled, void *extra)
 {
 	if (enabled != prefetch_scan_enabled)
 		ResetPlanCache();
+}
+
+static void
+assign_seed(int seed, void *extra)
+{
+	observe_set_seed(seed);
 }
 
 void
@@ -46,5 +55,10 @@ settings_init(void)
 		"For tests; it makes a busy server slower.",
 		&prefetch_scan_force_offload, false, PGC_USERSET,
 		GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"prefetch_scan.debug_seed",
+		"Makes up the timings and cache misses that steer look-ahead.",
+		"For tests; 0 observes the real ones.", &debug_seed, 0, 0, PG_INT32_MAX,
+		PGC_USERSET, GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, assign_seed, NULL);
 	MarkGUCPrefixReserved("prefetch_scan");
 }

@@ -13,8 +13,8 @@
 
 #include "am/btree_downlinks.h"
 #include "am/btree_leaf_hints.h"
-#include "reader/clock.h"
 #include "reader/distance.h"
+#include "reader/observe.h"
 #include "settings.h"
 
 /* What hinting needs; most scans never get this far. */
@@ -257,7 +257,7 @@ leaf_hints_step(LeafHints *hints, ScanDirection direction, int64 allowed)
 {
 	Forecast *forecast = hints->forecast;
 	bool  first_leaf = btree_current_leaf(hints->scan) == InvalidBlockNumber;
-	int64 reads_before = pgBufferUsage.shared_blks_read;
+	int64 reads_before = observed_reads();
 	ItemPointer tid;
 
 	hints->sibling_steps = btree_will_descend(hints->scan) ?
@@ -279,8 +279,7 @@ leaf_hints_step(LeafHints *hints, ScanDirection direction, int64 allowed)
 
 	/* A miss on the way to the first leaf says nothing of the scan's length. */
 	if (!hints->active &&
-		(hints->forced ||
-		 (pgBufferUsage.shared_blks_read != reads_before && !first_leaf)))
+		(hints->forced || (observed_reads() != reads_before && !first_leaf)))
 		note_miss(hints, direction);
 	if (hints->active)
 		extend_forecast(hints, allowed);

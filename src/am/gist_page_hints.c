@@ -22,6 +22,7 @@
 #include "am/gist_queue.h"
 #include "reader/block_reader.h"
 #include "reader/distance.h"
+#include "reader/observe.h"
 #include "reader/shared_buffers.h"
 #include "settings.h"
 
@@ -261,9 +262,9 @@ before_page(GistQueueWatch *watch, BlockNumber block)
 	MemoryContext caller;
 
 	if (!hints->is_active && !prefetch_scan_force_lookahead &&
-		hints->reads_seen == pgBufferUsage.shared_blks_read)
+		hints->reads_seen == observed_reads())
 		return;
-	hints->reads_seen = pgBufferUsage.shared_blks_read;
+	hints->reads_seen = observed_reads();
 
 	caller = MemoryContextSwitchTo(GetMemoryChunkContext(hints));
 	if (hints->is_active || should_start(hints, block))
@@ -310,7 +311,7 @@ begin(SearchHints *search)
 	if (hints->forecast)
 		forget_pages(hints->forecast);
 	hints->is_active = false;
-	hints->reads_seen = pgBufferUsage.shared_blks_read;
+	hints->reads_seen = observed_reads();
 	gist_queue_watch(&hints->watch, search->scan);
 }
 

@@ -18,6 +18,7 @@
 
 #include "am/hnsw_hints.h"
 #include "am/hnsw_walk.h"
+#include "reader/observe.h"
 
 typedef struct WalkHints
 {
@@ -141,20 +142,19 @@ static ItemPointer
 next_tid(SearchHints *search, ScanDirection direction)
 {
 	WalkHints  *hints = search->state;
-	int64		hits;
+	int64		pages;
 	int64		misses;
 	ItemPointer tid;
 
 	if (batch_is_due(hints))
 		walk_ahead(search);
 
-	hits = pgBufferUsage.shared_blks_hit;
-	misses = pgBufferUsage.shared_blks_read;
+	pages = pages_touched();
+	misses = observed_reads();
 	tid = index_getnext_tid(search->scan, direction);
-	hits = pgBufferUsage.shared_blks_hit - hits;
-	misses = pgBufferUsage.shared_blks_read - misses;
+	misses = observed_reads() - misses;
 
-	if (hits + misses > 0)
+	if (pages_touched() > pages)
 	{
 		hints->batches_searched++;
 		hints->entries_returned = 0;

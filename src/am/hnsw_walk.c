@@ -23,6 +23,7 @@
 #include "utils/memutils.h"
 
 #include "am/hnsw_walk.h"
+#include "reader/observe.h"
 
 struct HnswWalk
 {
@@ -249,8 +250,7 @@ batch_fills_memory(const HnswWalk *walk)
 						  NBuffers :
 						  Max(NBuffers, effective_cache_size);
 
-	return pgBufferUsage.shared_blks_read - walk->reads_before_batch >=
-		   cache_pages / 2;
+	return observed_reads() - walk->reads_before_batch >= cache_pages / 2;
 }
 
 /* Returns false if it gave up, for want of misses or of memory. */
@@ -349,7 +349,7 @@ hnsw_walk_batch(HnswWalk *walk, int *entries)
 
 	Assert(CurrentMemoryContext == walk->memory);
 	*entries = 0;
-	walk->reads_before_batch = pgBufferUsage.shared_blks_read;
+	walk->reads_before_batch = observed_reads();
 	hnsw_graph_request(walk->graph, entry);
 	if (!await_element(walk, entry))
 		return BATCH_IS_LAST;

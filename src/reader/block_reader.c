@@ -16,9 +16,9 @@
 
 #include "core/hint_guard.h"
 #include "reader/block_reader.h"
-#include "reader/clock.h"
 #include "reader/dispatcher.h"
 #include "reader/guarded_io.h"
+#include "reader/observe.h"
 #include "reader/shared_buffers.h"
 #include "reader/statement_allowance.h"
 #include "reader/worker_batch.h"
@@ -38,7 +38,7 @@ block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
 					ReadCounters *counters)
 {
 	BlockReader *reader = palloc_object(BlockReader);
-	int			 depth = read_depth(relation);
+	int			 depth = observed_amount(read_depth(relation));
 
 	/* Blocks gather into runs behind the full-sized reads that are in flight. */
 	int blocks = 2 * Max(depth * io_combine_limit, KERNEL_READAHEAD);
@@ -148,7 +148,8 @@ block_reader_room(const BlockReader *reader)
 		/* As many again as may be read can gather into runs behind those. */
 		useful = Min(useful, 2 * allowance_total(&requests->allowance));
 	}
-	return Max((int) useful - window_length(&requests->window), 0);
+	return observed_amount(
+		Max((int) useful - window_length(&requests->window), 0));
 }
 
 /* A corrupt index may point anywhere; that is for the consumer to find. */
@@ -337,9 +338,9 @@ block_reader_read(BlockReader *reader, BlockNumber block, Buffer hint)
 		shared_buffers_pin_hit(hint, requests->relation, block))
 		return hint;
 
-	reads_before = pgBufferUsage.shared_blks_read;
+	reads_before = observed_reads();
 	buffer = ReadBuffer(requests->relation, block);
-	if (pgBufferUsage.shared_blks_read != reads_before)
+	if (observed_reads() != reads_before)
 	{
 		requests->allowance.read_on_demand++;
 		block_reader_take_over(reader, block);

@@ -15,7 +15,7 @@
 
 #include "core/hint_guard.h"
 #include "reader/cache_forecast.h"
-#include "reader/process_usage.h"
+#include "reader/observe.h"
 #include "reader/shared_buffers.h"
 
 /* A relation that loses its place to another is merely taken for a new one. */
@@ -29,6 +29,7 @@ typedef struct LastCall
 	int64		  reads; /* the backend's, into shared buffers */
 	int64		  input;
 	int64		  proven_reads;
+	uint64		  era;
 } LastCall;
 
 static LastCall last_calls[REMEMBERED_RELATIONS];
@@ -56,7 +57,7 @@ device_was_read_since(LastCall *last, const Device *device)
 {
 	int64 input_before = last->input;
 
-	if (last->reads == pgBufferUsage.shared_blks_read)
+	if (last->reads == observed_reads())
 		return false;
 	if (io_direct_flags & IO_DIRECT_DATA)
 		return true;
@@ -79,6 +80,8 @@ cache_forecast_is_cold(Relation relation, const Device *device)
 	int		  found = count_sample_in_shared_buffers(relation);
 	bool	  is_cold;
 
+	if (observations_start_anew(&last->era))
+		*last = (LastCall){.era = last->era};
 	if (found == SAMPLE_SIZE)
 		is_cold = false;
 	else if (last->relation == number && found >= last->blocks_found)
@@ -91,7 +94,7 @@ cache_forecast_is_cold(Relation relation, const Device *device)
 
 	last->relation = number;
 	last->blocks_found = found;
-	last->reads = pgBufferUsage.shared_blks_read;
+	last->reads = observed_reads();
 	last->proven_reads = device->proven_reads;
 	return is_cold;
 }

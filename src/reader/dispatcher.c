@@ -15,8 +15,8 @@
 
 #include "storage/bufmgr.h"
 
-#include "reader/clock.h"
 #include "reader/dispatcher.h"
+#include "reader/observe.h"
 #include "reader/statement_allowance.h"
 #include "reader/stream_queue.h"
 #include "reader/worker_batch.h"

@@ -8,19 +8,16 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/fd.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/spccache.h"
-#include "utils/timestamp.h"
 
 #include "core/hint_guard.h"
 #include "reader/cache_forecast.h"
-#include "reader/clock.h"
-#include "reader/process_usage.h"
+#include "reader/observe.h"
 #include "reader/read_policy.h"
 #include "reader/worker_batch.h"
 #include "settings.h"
@@ -30,6 +27,7 @@ typedef struct Tablespace
 	Oid	   oid;
 	Device device;
 	int64  finished_through_us; /* see read_policy_finished_through_us() */
+	uint64 era;
 	struct Tablespace *next;
 } Tablespace;
 
@@ -67,6 +65,8 @@ find_tablespace(Oid oid)
 		*tablespace = (Tablespace){.oid = oid, .next = tablespaces};
 		tablespaces = tablespace;
 	}
+	if (observations_start_anew(&tablespace->era))
+		tablespace->device = (Device){0};
 	return tablespace;
 }
 
@@ -118,12 +118,6 @@ activity_since_last_look(ReadPolicy *policy)
 	policy->usage = process_usage_now();
 	return (Activity){policy->usage.input != before.input,
 					  policy->usage.sleeps - before.sleeps};
-}
-
-static inline int64
-statement_age_us(void)
-{
-	return GetCurrentTimestamp() - GetCurrentStatementStartTimestamp();
 }
 
 /*

@@ -11,9 +11,13 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "reader/observe.h"
 #include "tuning.h"
 
-/* Where the block is now, if anywhere.  It may be gone by the time it is used. */
+/*
+ * Where the block is now, if anywhere.  It may be gone by the time it is used, or
+ * have arrived since, and a seeded run overlooks some that are there.
+ */
 static inline Buffer
 shared_buffers_find(Relation relation, BlockNumber block)
 {
@@ -26,7 +30,7 @@ shared_buffers_find(Relation relation, BlockNumber block)
 	LWLockAcquire(BufMappingPartitionLock(hash), LW_SHARED);
 	id = BufTableLookup(&tag, hash);
 	LWLockRelease(BufMappingPartitionLock(hash));
-	return id < 0 ? InvalidBuffer : id + 1;
+	return observed_fact(id >= 0) && id >= 0 ? id + 1 : InvalidBuffer;
 }
 
 /*

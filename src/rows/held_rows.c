@@ -17,7 +17,7 @@
 #include "executor/instrument.h"
 #include "miscadmin.h"
 
-#include "reader/clock.h"
+#include "reader/observe.h"
 #include "rows/early_rules.h"
 #include "rows/row_window.h"
 #include "settings.h"
@@ -58,7 +58,7 @@ owner_of(NodeHints *hints)
 static inline bool
 saw_miss(const HeldRows *held)
 {
-	return pgBufferUsage.shared_blks_read != held->reads_seen;
+	return observed_reads() != held->reads_seen;
 }
 
 static void
@@ -157,7 +157,7 @@ next_held_row(HeldRows *held)
 	if (result == NULL)
 		row_window_pass_nothing(held->window);
 	held->is_holding = outcome != WINDOW_CLOSED;
-	held->reads_seen = pgBufferUsage.shared_blks_read;
+	held->reads_seen = observed_reads();
 	return result;
 }
 
@@ -165,11 +165,10 @@ static TupleTableSlot *
 sound_alarm_on_miss(Interceptor *self)
 {
 	HeldRows	   *held = ((Alarm *) self)->held;
-	int64			reads_before = pgBufferUsage.shared_blks_read;
+	int64			reads_before = observed_reads();
 	TupleTableSlot *row = interceptor_call_inner(self);
 
-	if (unlikely(pgBufferUsage.shared_blks_read != reads_before) &&
-		held->is_withdrawn)
+	if (unlikely(observed_reads() != reads_before) && held->is_withdrawn)
 	{
 		held->is_withdrawn = false;
 		intercept(held->interceptor.node, &held->interceptor);
@@ -229,7 +228,7 @@ watch(HeldRows *held)
 	if (unlikely(held->supply.rows_passed == 0))
 	{
 		held->hints.counters.scans++;
-		held->reads_seen = pgBufferUsage.shared_blks_read;
+		held->reads_seen = observed_reads();
 	}
 	if (unlikely(saw_miss(held) || held->supply.is_forced) && !held->is_holding)
 		consider_holding(held);
@@ -263,7 +262,7 @@ next_output_row(Interceptor *self)
 		}
 	}
 	held->supply.rows_passed++;
-	held->reads_seen = pgBufferUsage.shared_blks_read;
+	held->reads_seen = observed_reads();
 	return row;
 }
 
@@ -288,7 +287,7 @@ next_filtered_row(Interceptor *self)
 			return result;
 
 		supply->rows_passed++;
-		held->reads_seen = pgBufferUsage.shared_blks_read;
+		held->reads_seen = observed_reads();
 		if (supply->gate == NULL)
 			return interceptor_call_inner(self);
 		switch (filter_gate_next(supply->gate, &orders, &row))

@@ -31,6 +31,7 @@
 #include "query/appends.h"
 #include "query/demand.h"
 #include "query/hints.h"
+#include "reader/observe.h"
 #include "rows/inner_probes.h"
 #include "rows/partition_keys.h"
 #include "rows/payoff.h"
@@ -124,8 +125,7 @@ plan_batch(Batch *batch)
 		batch->is_certain = true;
 	else
 	{
-		int64 reads = pgBufferUsage.shared_blks_read -
-					  keys->reads_before_streak;
+		int64 reads = observed_reads() - keys->reads_before_streak;
 
 		batch->max_children = children_likely_needed(keys, demand.limit);
 		matches = Min(matches, reads / Max(keys->streak, 1));
@@ -227,14 +227,14 @@ has_room(const Batch *batch, int64 reads_before)
 {
 	return MemoryContextMemAllocated(batch->group.memory, false) <
 			   (Size) work_mem * 1024 &&
-		   pgBufferUsage.shared_blks_read - reads_before < MAX_KEYS_AHEAD;
+		   observed_reads() - reads_before < MAX_KEYS_AHEAD;
 }
 
 static void
 probe_children(Batch *batch, int first)
 {
 	PartitionKeys *keys = batch->keys;
-	int64		   reads_before = pgBufferUsage.shared_blks_read;
+	int64		   reads_before = observed_reads();
 	int			   position = first;
 
 	for (int count = 0; position >= 0 && count < batch->max_children; count++)
@@ -362,7 +362,7 @@ start_child(Interceptor *self)
 {
 	Child		  *child = (Child *) self;
 	PartitionKeys *keys = child->keys;
-	bool has_missed = pgBufferUsage.shared_blks_read != keys->reads_seen;
+	bool		   has_missed = observed_reads() != keys->reads_seen;
 
 	intercept_withdraw(self);
 	if (child->speculated_pages > 0)
@@ -372,7 +372,7 @@ start_child(Interceptor *self)
 	keys->hints.counters.scans = 1;
 	keys->streak = child == keys->expected ? keys->streak + keys->distance : 0;
 	if (keys->streak == 0)
-		keys->reads_before_streak = pgBufferUsage.shared_blks_read;
+		keys->reads_before_streak = observed_reads();
 
 	if (!child->is_dealt_with &&
 		(has_missed || keys->policy || prefetch_scan_force_lookahead) &&
@@ -380,7 +380,7 @@ start_child(Interceptor *self)
 		consider_batch(keys, child, has_missed);
 	expect_next_child(keys, child->position);
 	child->is_dealt_with = true;
-	keys->reads_seen = pgBufferUsage.shared_blks_read;
+	keys->reads_seen = observed_reads();
 	return interceptor_call_inner(self);
 }
 
@@ -406,7 +406,7 @@ partition_keys_attach(PlanState *node)
 		return;
 
 	keys = palloc0(offsetof(PartitionKeys, children) + sizeof(Child *) * count);
-	keys->reads_seen = pgBufferUsage.shared_blks_read;
+	keys->reads_seen = observed_reads();
 	hints_register(&keys->hints, node, &hint_methods);
 	for (int i = 0; i < count; i++)
 	{

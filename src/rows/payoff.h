@@ -10,8 +10,7 @@
 #ifndef PREFETCH_SCAN_PAYOFF_H
 #define PREFETCH_SCAN_PAYOFF_H
 
-#include "portability/instr_time.h"
-
+#include "reader/observe.h"
 #include "reader/read_policy.h"
 #include "tuning.h"
 
@@ -26,11 +25,9 @@ typedef struct Payoff
 static inline int64
 payoff_lap(Payoff *payoff)
 {
-	int64	   before = payoff->clock_ns;
-	instr_time now;
+	int64 before = payoff->clock_ns;
 
-	INSTR_TIME_SET_CURRENT(now);
-	payoff->clock_ns = INSTR_TIME_GET_NANOSEC(now);
+	payoff->clock_ns = clock_ns();
 	return before == 0 ? 0 : payoff->clock_ns - before;
 }
 

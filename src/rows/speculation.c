@@ -18,6 +18,7 @@
 
 #include "query/index_plan.h"
 #include "query/query_state.h"
+#include "reader/observe.h"
 #include "rows/filter_gate.h"
 #include "rows/pausable_plans.h"
 #include "rows/speculation.h"
@@ -42,10 +43,9 @@ typedef struct Pauser
 static Work
 work_so_far(void)
 {
-	instr_time now;
+	int64 pages = observed_reads();
 
-	INSTR_TIME_SET_CURRENT(now);
-	return (Work){pgBufferUsage.shared_blks_read, INSTR_TIME_GET_NANOSEC(now)};
+	return (Work){pages, clock_ns()};
 }
 
 static Work
@@ -97,12 +97,6 @@ speculation_refund(Speculation *speculation, Work work)
 {
 	speculation_charge(speculation, (Work){-work.pages, -work.nanoseconds});
 	Assert(speculation->outstanding.pages >= 0);
-}
-
-static int64
-pages_touched(void)
-{
-	return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read;
 }
 
 /* Once for each page is often enough to read the clock. */

@@ -6,6 +6,7 @@
 #define PREFETCH_SCAN_SPECULATION_H
 
 #include "nodes/execnodes.h"
+#include "reader/observe.h"
 
 typedef struct Speculation Speculation;
 

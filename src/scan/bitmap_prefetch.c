@@ -14,7 +14,7 @@
 
 #include "access/tableam.h"
 
-#include "reader/clock.h"
+#include "reader/observe.h"
 #include "scan/bitmap_heap.h"
 #include "scan/bitmap_queue.h"
 #include "settings.h"
@@ -133,13 +133,13 @@ static bool
 next_block(TableScanDesc scan, TBMIterateResult *page)
 {
 	StandIn *stand_in = step_aside(scan);
-	int64	 reads_before = pgBufferUsage.shared_blks_read;
+	int64	 reads_before = observed_reads();
 	int64	 since_us = stand_in->queued || is_time_to_sample(stand_in) ?
 							clock_us() :
 							0;
 	bool	 has_rows = stand_in->heap->rd_tableam->scan_bitmap_next_block(scan,
 																		   page);
-	bool	 missed = pgBufferUsage.shared_blks_read != reads_before;
+	bool	 missed = observed_reads() != reads_before;
 
 	bitmap_run_note_work(stand_in->run);
 	if (unlikely(stand_in->queued))

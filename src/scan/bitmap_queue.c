@@ -20,8 +20,8 @@
 
 #include "query/demand.h"
 #include "reader/block_reader.h"
-#include "reader/clock.h"
 #include "reader/distance.h"
+#include "reader/observe.h"
 #include "scan/bitmap_queue.h"
 
 typedef struct QueuedPage

@@ -17,8 +17,7 @@
 #include "miscadmin.h"
 
 #include "core/hint_guard.h"
-#include "reader/clock.h"
-#include "reader/process_usage.h"
+#include "reader/observe.h"
 #include "reader/shared_buffers.h"
 #include "scan/bitmap_heap.h"
 #include "scan/bitmap_queue.h"
@@ -131,8 +130,8 @@ suspend_watch(BitmapStream *stream)
 static bool
 find_miss(BitmapStream *stream, BlockNumber block)
 {
-	if (stream->reads_seen != pgBufferUsage.shared_blks_read &&
-		stream->lookups_left == 0 && clock_us() >= stream->resume_at_us)
+	if (stream->reads_seen != observed_reads() && stream->lookups_left == 0 &&
+		clock_us() >= stream->resume_at_us)
 		stream->lookups_left = CHECK_INTERVAL;
 	if (stream->lookups_left == 0 || block >= stream->scan->rs_nblocks)
 		return false;
@@ -214,7 +213,7 @@ consider_queue(BitmapStream *stream, const TBMIterateResult *page)
 	}
 	if (in_batch)
 		hold_back_reads();
-	stream->reads_seen = pgBufferUsage.shared_blks_read;
+	stream->reads_seen = observed_reads();
 	MemoryContextSwitchTo(caller);
 }
 
@@ -243,7 +242,7 @@ next_block(ReadStream *read_stream, void *argument, void *per_buffer_data)
 	{
 		if (!take_page(stream->node, page))
 			return InvalidBlockNumber;
-		if (unlikely(stream->reads_seen != pgBufferUsage.shared_blks_read ||
+		if (unlikely(stream->reads_seen != observed_reads() ||
 					 stream->lookups_left > 0 || stream->forced))
 			consider_queue(stream, page);
 	}
@@ -267,7 +266,7 @@ bitmap_heap_attach(BitmapRun *run, int depth)
 		.node = node,
 		.scan = (HeapScanDesc) node->ss.ss_currentScanDesc,
 		.forced = prefetch_scan_force_lookahead,
-		.reads_seen = pgBufferUsage.shared_blks_read,
+		.reads_seen = observed_reads(),
 		.depth = depth,
 	};
 

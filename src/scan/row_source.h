@@ -8,6 +8,7 @@
 #include "executor/instrument.h"
 #include "miscadmin.h"
 
+#include "reader/observe.h"
 #include "scan/lookahead.h"
 
 /* Once the queue is set up, it repays a scan that outlasts the filling of its pipeline. */
@@ -109,7 +110,7 @@ row_source_try_direct(RowSource *source, ScanDirection direction,
 					  bool index_only, bool *ended)
 {
 	IndexScanDesc scan = source->scan;
-	int64		  reads_before = pgBufferUsage.shared_blks_read;
+	int64		  reads_before = observed_reads();
 	bool		  visible;
 
 	/* Under a non-MVCC snapshot, one entry can have several visible versions. */
@@ -126,11 +127,11 @@ row_source_try_direct(RowSource *source, ScanDirection direction,
 	else
 	{
 		/* One page of the map serves so many entries that its miss predicts nothing. */
-		reads_before -= pgBufferUsage.shared_blks_read;
+		reads_before -= observed_reads();
 		visible = source->skipped_heap =
 			visibility_map_test(&source->map,
 								ItemPointerGetBlockNumber(&scan->xs_heaptid));
-		reads_before += pgBufferUsage.shared_blks_read;
+		reads_before += observed_reads();
 		if (!visible)
 		{
 			row_source_count_heap_fetch(source);
@@ -141,7 +142,7 @@ row_source_try_direct(RowSource *source, ScanDirection direction,
 		}
 	}
 
-	if (unlikely(pgBufferUsage.shared_blks_read != reads_before))
+	if (unlikely(observed_reads() != reads_before))
 		row_source_note_direct_miss(source);
 	return visible ? scan : NULL;
 }

@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "reader/observe.h"
 #include "settings.h"
 #include "writes/pacer.h"
 
@@ -74,7 +75,7 @@ pacer_can_sleep(Relation table)
 	const WriteHistory *known = place_of(RelationGetRelid(table));
 	int64				before = reads_seen;
 
-	reads_seen = pgBufferUsage.shared_blks_read;
+	reads_seen = observed_reads();
 	return reads_seen == before && known->patience == 0 &&
 		   !prefetch_scan_force_lookahead;
 }
@@ -96,7 +97,7 @@ pacer_start(Pacer *pacer, Relation table, Counters *counters)
 	*pacer = (Pacer){
 		.history = known->table == oid ? *known : (WriteHistory){oid},
 		.counters = counters,
-		.reads_seen = pgBufferUsage.shared_blks_read,
+		.reads_seen = observed_reads(),
 	};
 	pacer->rows_to_trial = may_have_keys ? rows_between_trials(pacer) :
 										   PG_INT64_MAX;
@@ -114,7 +115,7 @@ open_account(Pacer *pacer, const ReadPolicy *policy)
 static void
 note_misses(Pacer *pacer)
 {
-	int64		misses = pgBufferUsage.shared_blks_read - pacer->reads_seen;
+	int64		misses = observed_reads() - pacer->reads_seen;
 	ReadPolicy *policy;
 
 	if (misses == 0)
@@ -214,7 +215,7 @@ pacer_end_burst(Pacer *pacer, Burst *burst)
 		pacer->burst_rows = Min(2 * pacer->burst_rows, MAX_KEYS_AHEAD);
 		pacer->history.patience = SAMPLE_SIZE;
 		idle_bursts = 0;
-		pacer->reads_seen = pgBufferUsage.shared_blks_read;
+		pacer->reads_seen = observed_reads();
 	}
 	else if (!prefetch_scan_force_lookahead)
 	{

@@ -7,6 +7,7 @@
 
 #include "executor/instrument.h"
 
+#include "reader/observe.h"
 #include "rows/payoff.h"
 #include "writes/burst.h"
 
@@ -45,7 +46,7 @@ static inline int
 pacer_rows_for_burst(Pacer *pacer)
 {
 	if (likely(--pacer->rows_to_trial > 0 && pacer->history.patience == 0 &&
-			   pacer->reads_seen == pgBufferUsage.shared_blks_read))
+			   pacer->reads_seen == observed_reads()))
 		return 0;
 	return pacer_decide(pacer);
 }
