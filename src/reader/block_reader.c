@@ -334,12 +334,13 @@ block_reader_read(BlockReader *reader, BlockNumber block, Buffer hint)
 			return read_requested(reader, request, false);
 		hint = recent_blocks_lookup(&requests->recent, block);
 	}
-	if (hint != InvalidBuffer &&
-		shared_buffers_pin_hit(hint, requests->relation, block))
-		return hint;
 
 	reads_before = observed_reads();
-	buffer = ReadBuffer(requests->relation, block);
+	if (hint != InvalidBuffer &&
+		shared_buffers_pin_hit(hint, requests->relation, block))
+		buffer = hint;
+	else
+		buffer = ReadBuffer(requests->relation, block);
 	if (observed_reads() != reads_before)
 	{
 		requests->allowance.read_on_demand++;

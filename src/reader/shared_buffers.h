@@ -63,7 +63,8 @@ shared_buffers_seem_to_hold(Buffer buffer, Relation relation, BlockNumber block)
 	const volatile BufferTag *tag = &GetBufferDescriptor(buffer - 1)->tag;
 
 	return tag->blockNum == block &&
-		   tag->relNumber == relation->rd_locator.relNumber;
+		   tag->relNumber == relation->rd_locator.relNumber &&
+		   observed_fact(true);
 }
 
 /* Tells the CPU of what it takes to pin a page and find a row on it. */

@@ -19,8 +19,10 @@
 
 #include "reader/simulation.h"
 
+/* In answers.  A row takes about ten. */
 #define SHORTEST_PHASE 4
-#define LONGEST_PHASE 30000
+#define SHORTEST_CACHED_PHASE 1000
+#define LONGEST_PHASE 20000
 
 /* Between two looks at the clock: cached work, or a wait for a slow device. */
 #define QUICK_STEP_NS 200
@@ -39,6 +41,7 @@ typedef struct Phase
 	double input_rate;
 	double sleep_rate;
 	double error_rate;
+	bool   is_cached;
 	bool   shortens_amounts;
 } Phase;
 
@@ -70,36 +73,67 @@ any_rate(void)
 	return rates[pg_prng_uint64_range(&generator, 0, lengthof(rates) - 1)];
 }
 
+/*
+ * All is cached, or nearly.  It lasts long enough for look-ahead to give up.  The
+ * clock is seldom read here, so stalls make two observers come to other verdicts.
+ */
+static Phase
+cached_phase(void)
+{
+	Phase cached = {.is_cached = true, .longest_step_ns = QUICK_STEP_NS};
+
+	cached.answers_left = magnitude(SHORTEST_CACHED_PHASE, LONGEST_PHASE);
+	cached.miss_rate = chance(0.75) ? 0 : 1.0 / magnitude(30, 3000);
+	cached.stall_rate = chance(0.25) ? 0 : 0.3;
+	return cached;
+}
+
+/* Little is cached, and the counters show that misses reach a device. */
+static Phase
+cold_phase(void)
+{
+	Phase cold = {.input_rate = 0.9, .sleep_rate = 0.9, .error_rate = 0.9};
+
+	cold.answers_left = magnitude(SHORTEST_PHASE, LONGEST_PHASE);
+	cold.longest_step_ns = magnitude(1, SLOW_STEP_NS);
+	cold.miss_rate = chance(0.5) ? 0.9 : 1.0 / magnitude(2, 300);
+	cold.stall_rate = chance(0.5) ? 0 : any_rate();
+	return cold;
+}
+
+/* The kernel's cache answers the misses, which is when I/O workers may help. */
+static Phase
+page_cache_phase(void)
+{
+	Phase warm = {.miss_rate = 0.9, .error_rate = 0.9};
+
+	warm.answers_left = magnitude(SHORTEST_CACHED_PHASE, LONGEST_PHASE);
+	warm.longest_step_ns = magnitude(QUICK_STEP_NS, NS_PER_MS);
+	return warm;
+}
+
+static Phase
+erratic_phase(void)
+{
+	Phase erratic = cold_phase();
+
+	erratic.miss_rate = any_rate();
+	erratic.input_rate = any_rate();
+	erratic.sleep_rate = any_rate();
+	erratic.error_rate = any_rate();
+	return erratic;
+}
+
 static void
 start_phase(void)
 {
-	phase = (Phase){.answers_left = magnitude(SHORTEST_PHASE, LONGEST_PHASE)};
+	if (!phase.is_cached && chance(0.25))
+		phase = cached_phase();
+	else if (chance(0.1))
+		phase = page_cache_phase();
+	else
+		phase = chance(0.6) ? cold_phase() : erratic_phase();
 	phase.shortens_amounts = chance(0.75);
-
-	switch (pg_prng_uint64_range(&generator, 0, 2))
-	{
-		case 0:
-			/* All is cached, or nearly. */
-			phase.longest_step_ns = QUICK_STEP_NS;
-			phase.miss_rate = chance(0.5) ? 0 : 1.0 / magnitude(30, 3000);
-			phase.stall_rate = chance(0.5) ? 0 : any_rate();
-			break;
-		case 1:
-			/* Little is cached, and the device is slow. */
-			phase.longest_step_ns = magnitude(NS_PER_US, SLOW_STEP_NS);
-			phase.stall_rate = any_rate();
-			phase.miss_rate = phase.error_rate = 0.9;
-			phase.input_rate = phase.sleep_rate = 0.9;
-			break;
-		default:
-			phase.longest_step_ns = magnitude(QUICK_STEP_NS, SLOW_STEP_NS);
-			phase.stall_rate = any_rate();
-			phase.miss_rate = any_rate();
-			phase.input_rate = any_rate();
-			phase.sleep_rate = any_rate();
-			phase.error_rate = any_rate();
-			break;
-	}
 }
 
 /* The phase in which the next answer falls. */
@@ -125,7 +159,7 @@ void
 simulation_start(uint64 seed)
 {
 	pg_prng_seed(&generator, seed);
-	phase.answers_left = 0;
+	phase = (Phase){0};
 }
 
 /* How old the statement is at the first observation. */
