@@ -35,7 +35,8 @@ close_stage() {
 enter_work_folder() {
 	local setting settings
 	read -ra settings <<<"${IO_METHOD:+io_method=$IO_METHOD} \
-		${FORCE_LOOKAHEAD:+prefetch_scan.debug_force_lookahead=on} ${SETTINGS:-}"
+		${FORCE_LOOKAHEAD:+prefetch_scan.debug_force_lookahead=on} \
+		${SEED:+prefetch_scan.debug_seed=$SEED} ${SETTINGS:-}"
 	for setting in "${settings[@]}"; do
 		[[ $setting == ?*=* ]] || die "SETTINGS takes name=value words, not \"$setting\""
 		echo "${setting%%=*} = '${setting#*=}'"
