@@ -1,6 +1,7 @@
 /*
  * compat.h
- *	  The differences between PostgreSQL 17, 18 and 19.
+ *	  The differences between PostgreSQL 17, 18 and 19, but for those in the
+ *	  private state that src/core uses.
  */
 #ifndef PREFETCH_SCAN_COMPAT_H
 #define PREFETCH_SCAN_COMPAT_H
@@ -19,6 +20,8 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "core/memory_context.h"
+
 /*
  * A scan resets its context for each row, and it is nearly always empty.  From a
  * library, the call alone would cost a cached join 1%.  execScan.h uses this too.
@@ -26,7 +29,7 @@
 static inline void
 reset_context_if_used(MemoryContext context)
 {
-	if (unlikely(!context->isReset || context->firstchild))
+	if (unlikely(!context_is_unused(context)))
 		MemoryContextReset(context);
 }
 
@@ -52,15 +55,6 @@ reset_context_if_used(MemoryContext context)
 
 #define make_node_instrumentation(options) InstrAllocNode(options, false)
 #define node_buffer_usage(instrument) (&(instrument)->instr.bufusage)
-#define buffer_state(descriptor) pg_atomic_read_u64(&(descriptor)->state)
-
-/*
- * ReadRecentBuffer() keeps a pin, yet returns false, for a buffer that one of
- * our own streams has pinned and is still reading.
- */
-#define pin_recent_buffer(relation, block, buffer) \
-	((buffer_state(GetBufferDescriptor((buffer) -1)) & BM_VALID) != 0 && \
-	 ReadRecentBuffer((relation)->rd_locator, MAIN_FORKNUM, block, buffer))
 
 /* Does each change to a leaf move its LSN?  Unlogged ones get fake LSNs. */
 #define btree_keeps_lsns(index) true
@@ -76,58 +70,6 @@ reset_context_if_used(MemoryContext context)
 #define parallel_index_scan_size index_parallelscan_estimate
 #define init_parallel_index_scan index_parallelscan_initialize
 
-#define begin_bitmap_heap_scan(node) \
-	table_beginscan_bm((node)->ss_currentRelation, \
-					   (node)->ps.state->es_snapshot, 0, NULL, \
-					   (ScanRelIsReadOnly(node) ? SO_HINT_REL_READ_ONLY : \
-												  SO_NONE) | \
-						   ((node)->ps.state->es_instrument & INSTRUMENT_IO ? \
-								SO_SCAN_INSTRUMENT : \
-								SO_NONE))
-
-/* For EXPLAIN's option IO. */
-static inline void
-instrument_heap_stream(HeapScanDesc scan)
-{
-	if (scan->rs_base.rs_instrument)
-		read_stream_enable_stats(scan->rs_read_stream,
-								 &scan->rs_base.rs_instrument->io);
-}
-
-/* Lets pruning mark pages all-visible if the statement does not write to them. */
-static inline void
-describe_heap_use(IndexScanDesc scan, ScanState *node)
-{
-	if (ScanRelIsReadOnly(node))
-		scan->xs_heapfetch->flags |= SO_HINT_REL_READ_ONLY;
-}
-
-/*
- * Call after putting a newly pinned page into xs_cbuf.  heapam trusts xs_blk to
- * name that page, and would otherwise look for a row on the wrong one.
- */
-static inline void
-enter_heap_page(IndexScanDesc scan, BlockNumber block)
-{
-	IndexFetchHeapData *fetch = (IndexFetchHeapData *) scan->xs_heapfetch;
-
-	fetch->xs_blk = block;
-	heap_page_prune_opt(scan->heapRelation, fetch->xs_cbuf, &fetch->xs_vmbuffer,
-						fetch->xs_base.flags & SO_HINT_REL_READ_ONLY);
-}
-
-/* Unpins xs_cbuf, which table_index_fetch_reset() and a rescan do not. */
-static inline void
-leave_heap_page(IndexScanDesc scan)
-{
-	IndexFetchHeapData *fetch = (IndexFetchHeapData *) scan->xs_heapfetch;
-
-	if (BufferIsValid(fetch->xs_cbuf))
-		ReleaseBuffer(fetch->xs_cbuf);
-	fetch->xs_cbuf = InvalidBuffer;
-	fetch->xs_blk = InvalidBlockNumber;
-}
-
 #else
 
 #define PLANNER_PARAMETERS \
@@ -140,9 +82,6 @@ typedef Instrumentation NodeInstrumentation;
 
 #define make_node_instrumentation(options) InstrAlloc(1, options, false)
 #define node_buffer_usage(instrument) (&(instrument)->bufusage)
-#define buffer_state(descriptor) pg_atomic_read_u32(&(descriptor)->state)
-#define pin_recent_buffer(relation, block, buffer) \
-	ReadRecentBuffer((relation)->rd_locator, MAIN_FORKNUM, block, buffer)
 #define btree_keeps_lsns(index) RelationNeedsWAL(index)
 
 #define SEGMENT_INITIALIZER_PARAMETERS void *address
@@ -150,42 +89,11 @@ typedef Instrumentation NodeInstrumentation;
 
 #define begin_heap_fetch(heap) \
 	GetHeapamTableAmRoutine()->index_fetch_begin(heap)
-#define describe_heap_use(scan, node) ((void) 0)
-#define enter_heap_page(scan, block) \
-	heap_page_prune_opt( \
-		(scan)->heapRelation, \
-		((IndexFetchHeapData *) (scan)->xs_heapfetch)->xs_cbuf)
-
-static inline void
-leave_heap_page(IndexScanDesc scan)
-{
-	Buffer *pin = &((IndexFetchHeapData *) scan->xs_heapfetch)->xs_cbuf;
-
-	if (BufferIsValid(*pin))
-		ReleaseBuffer(*pin);
-	*pin = InvalidBuffer;
-}
 
 #endif
 
 /* What only 18 has. */
 #if PG_VERSION_NUM / 10000 == 18
-
-/* Of its type, heap_beginscan() makes nothing but a stream, which we would replace. */
-static inline TableScanDesc
-begin_bitmap_heap_scan(ScanState *node)
-{
-	TableScanDesc scan = heap_beginscan(node->ss_currentRelation,
-										node->ps.state->es_snapshot, 0, NULL,
-										NULL, SO_ALLOW_PAGEMODE);
-
-	StaticAssertStmt(sizeof(BitmapHeapScanDescData) == sizeof(HeapScanDescData),
-					 "a bitmap scan has no state of its own");
-	scan->rs_flags |= SO_TYPE_BITMAPSCAN;
-	return scan;
-}
-
-#define instrument_heap_stream(scan) ((void) 0)
 
 #define begin_index_scan index_beginscan
 #define begin_parallel_index_scan index_beginscan_parallel
@@ -249,8 +157,6 @@ typedef TBMIterateResult BitmapPage;
 #define hold_back_reads pgaio_enter_batchmode
 #define submit_reads pgaio_exit_batchmode
 #define submit_reads_after_error pgaio_error_cleanup
-#define read_has_ended(read) pgaio_wref_check_done(&(read)->io_wref)
-#define await_read(read) pgaio_wref_wait(&(read)->io_wref)
 
 static inline bool
 start_read(ReadBuffersOperation *read, Relation relation, BlockNumber block,
@@ -345,8 +251,6 @@ spare_pins(void)
 #define hold_back_reads() ((void) 0)
 #define submit_reads() ((void) 0)
 #define submit_reads_after_error() ((void) 0)
-#define read_has_ended(read) true
-#define await_read(read) ((void) (read))
 #define start_read(read, relation, block, buffer) \
 	(*(buffer) = ReadBuffer(relation, block), false)
 

@@ -9,13 +9,13 @@
 
 #include "access/relation.h"
 #include "miscadmin.h"
-#include "storage/buf_internals.h"
 #include "storage/fd.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
 #include "admin/evict.h"
 #include "compat.h"
+#include "core/shared_buffers.h"
 
 /* Append the relation, its TOAST table and that table's index, if they have files. */
 static List *
@@ -55,16 +55,14 @@ evict_from_shared_buffers(const List *opened)
 		files[i] = ((Relation) list_nth(opened, i))->rd_locator.relNumber;
 	qsort(files, count, sizeof(RelFileNumber), oid_cmp);
 
-	for (int i = 0; i < NBuffers; i++)
+	for (Buffer buffer = 1; buffer <= NBuffers; buffer++)
 	{
 		/* Read without a lock: at worst, some other page is evicted. */
-		BufferTag tag = GetBufferDescriptor(i)->tag;
+		RelFileNumber file = shared_buffers_file_of(buffer);
 
 		CHECK_FOR_INTERRUPTS();
-		if (tag.dbOid == MyDatabaseId &&
-			bsearch(&tag.relNumber, files, count, sizeof(RelFileNumber),
-					oid_cmp))
-			evict_unpinned_buffer(i + 1);
+		if (bsearch(&file, files, count, sizeof(RelFileNumber), oid_cmp))
+			evict_unpinned_buffer(buffer);
 	}
 }
 

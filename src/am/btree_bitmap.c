@@ -14,7 +14,7 @@
 
 #include "am/btree_bitmap.h"
 #include "am/btree_leaf_hints.h"
-#include "am/btree_scan.h"
+#include "core/btree_scan.h"
 
 int64
 btree_fill_bitmap(BitmapSearch *search, TIDBitmap *bitmap)

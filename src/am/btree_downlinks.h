@@ -5,8 +5,8 @@
 #ifndef PREFETCH_SCAN_BTREE_DOWNLINKS_H
 #define PREFETCH_SCAN_BTREE_DOWNLINKS_H
 
-#include "am/btree_scan.h"
 #include "am/btree_search.h"
+#include "core/btree_scan.h"
 
 /* Where a scan is going: one range, or one for each element of a list. */
 typedef struct ScanRoute

@@ -19,11 +19,11 @@
 #include "utils/memutils.h"
 
 #include "am/gist_page_hints.h"
-#include "am/gist_queue.h"
+#include "core/gist_queue.h"
+#include "core/shared_buffers.h"
 #include "reader/block_reader.h"
 #include "reader/distance.h"
 #include "reader/observe.h"
-#include "reader/shared_buffers.h"
 #include "settings.h"
 
 /* A page that was requested, and that the scan has not come to. */

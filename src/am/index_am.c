@@ -9,14 +9,14 @@
 
 #include "am/btree_bitmap.h"
 #include "am/btree_probe.h"
-#include "am/btree_scan.h"
 #include "am/gist_page_hints.h"
 #include "am/gist_probe.h"
-#include "am/gist_scan.h"
-#include "am/hash_scan.h"
 #include "am/hnsw_hints.h"
 #include "am/index_am.h"
 #include "am/pgvector.h"
+#include "core/btree_scan.h"
+#include "core/gist_scan.h"
+#include "core/hash_scan.h"
 
 static const IndexAm btree_am = {
 	.can_go_backward = true,

@@ -20,9 +20,9 @@
 #include "utils/plancache.h"
 #include "utils/syscache.h"
 
+#include "core/plan_mark.h"
 #include "loading/activation.h"
 #include "loading/login_flag.h"
-#include "loading/plan_mark.h"
 #include "loading/same_build.h"
 #include "loading/server_layout.h"
 

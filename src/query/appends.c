@@ -17,9 +17,9 @@
  */
 #include "postgres.h"
 
-#include "access/parallel.h"
 #include "nodes/extensible.h"
 
+#include "core/plan_tree.h"
 #include "query/appends.h"
 
 static bool
@@ -74,17 +74,7 @@ append_child(const PlanState *node, int position)
 int
 append_position_after(const PlanState *node, int position)
 {
-	if (IsA(node, AppendState))
-	{
-		const AppendState *append = (const AppendState *) node;
-
-		/* A parallel leader starts at the far end from its workers. */
-		if (append->as_pstate && !IsParallelWorker())
-			return bms_prev_member(append->as_valid_subplans, position);
-		return bms_next_member(append->as_valid_subplans, position);
-	}
-	if (IsA(node, MergeAppendState))
-		return bms_next_member(
-			((const MergeAppendState *) node)->ms_valid_subplans, position);
+	if (IsA(node, AppendState) || IsA(node, MergeAppendState))
+		return next_unpruned_child(node, position);
 	return position + 1 < append_child_count(node) ? position + 1 : -1;
 }

@@ -10,6 +10,7 @@
 #include "nodes/extensible.h"
 #include "nodes/makefuncs.h"
 
+#include "core/plan_tree.h"
 #include "query/explain.h"
 #include "query/label_node.h"
 #include "settings.h"
@@ -85,8 +86,7 @@ add_label(PlanState *host)
 	state->plan = plan;
 	state->state = host->state;
 	state->instrument = model->instrument;
-	outerPlanState(state) = input;
-	outerPlanState(host) = state;
+	insert_above_outer_child(host, state);
 }
 
 void

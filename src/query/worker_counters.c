@@ -18,6 +18,7 @@
 #include "storage/spin.h"
 
 #include "compat.h"
+#include "core/plan_tree.h"
 #include "query/hints.h"
 #include "query/intercept.h"
 #include "query/worker_counters.h"
@@ -168,11 +169,7 @@ add_carrier(PlanState *host, bool in_worker)
 		state->instrument =
 			make_node_instrumentation(host->state->es_instrument);
 
-	carrier->entry = makeNode(SubPlanState);
-	carrier->entry->planstate = state;
-	carrier->entry->subplan = makeNode(SubPlan);
-	carrier->entry->subplan->subLinkType = CTE_SUBLINK;
-	host->subPlan = lappend(host->subPlan, carrier->entry);
+	carrier->entry = add_idle_subplan(host, state);
 
 	query->carriers = lappend(query->carriers, carrier);
 	carrier->cleanup = (MemoryContextCallback){cancel_collection, carrier};
@@ -202,8 +199,7 @@ void
 worker_counters_leave_plan(QueryState *query)
 {
 	foreach_ptr(Carrier, carrier, query->carriers)
-		carrier->host->subPlan = list_delete_ptr(carrier->host->subPlan,
-												 carrier->entry);
+		remove_idle_subplan(carrier->host, carrier->entry);
 }
 
 /* Is this a worker's part of a plan, whose tree has to match the leader's? */

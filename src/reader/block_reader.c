@@ -15,11 +15,11 @@
 #include "port/pg_bitutils.h"
 
 #include "core/hint_guard.h"
+#include "core/shared_buffers.h"
 #include "reader/block_reader.h"
 #include "reader/dispatcher.h"
 #include "reader/guarded_io.h"
 #include "reader/observe.h"
-#include "reader/shared_buffers.h"
 #include "reader/statement_allowance.h"
 #include "reader/worker_batch.h"
 #include "stats/tally.h"

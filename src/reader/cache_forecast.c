@@ -14,9 +14,9 @@
 #include "storage/fd.h"
 
 #include "core/hint_guard.h"
+#include "core/shared_buffers.h"
 #include "reader/cache_forecast.h"
 #include "reader/observe.h"
-#include "reader/shared_buffers.h"
 
 /* A relation that loses its place to another is merely taken for a new one. */
 #define REMEMBERED_RELATIONS 256

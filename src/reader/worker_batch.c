@@ -13,9 +13,10 @@
 #include "postgres.h"
 
 #include "compat.h"
+#include "core/async_reads.h"
 #include "core/hint_guard.h"
+#include "core/shared_buffers.h"
 #include "reader/guarded_io.h"
-#include "reader/shared_buffers.h"
 #include "reader/worker_batch.h"
 
 /* The workers' queue has 63 places. */

@@ -12,10 +12,10 @@
 #include "storage/fd.h"
 
 #include "am/table_am.h"
+#include "core/bitmap_heap.h"
+#include "core/bitmap_index.h"
 #include "query/intercept.h"
 #include "reader/read_policy.h"
-#include "scan/bitmap_heap.h"
-#include "scan/bitmap_index.h"
 #include "scan/bitmap_scan.h"
 
 typedef struct BitmapHints

@@ -11,8 +11,9 @@
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
+#include "core/heap_pin.h"
+#include "core/shared_buffers.h"
 #include "scan/heap_fetch.h"
-#include "reader/shared_buffers.h"
 
 /* How many entries ahead the CPU is told of a line pointer, and of its tuple. */
 #define LINE_DISTANCE PIPELINE_ENTRIES
@@ -25,7 +26,7 @@ heap_fetch_init(HeapFetch *fetch, TidQueue *queue, BlockReader *reader,
 	*fetch = (HeapFetch){
 		.queue = queue,
 		.reader = reader,
-		.pin = &((IndexFetchHeapData *) queue->scan->xs_heapfetch)->xs_cbuf,
+		.pin = heap_pin_of(queue->scan),
 		.slot = slot,
 
 		/* SERIALIZABLE has to lock and check each row as it is read. */

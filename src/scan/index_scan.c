@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "core/heap_pin.h"
 #include "query/demand.h"
 #include "query/explain.h"
 #include "query/risk.h"

@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
+#include "core/heap_pin.h"
 #include "scan/row_source.h"
 #include "settings.h"
 

@@ -14,7 +14,7 @@
 #include "utils/datum.h"
 #include "utils/snapmgr.h"
 
-#include "reader/shared_buffers.h"
+#include "core/shared_buffers.h"
 #include "tuning.h"
 #include "writes/row.h"
 

@@ -18,8 +18,8 @@
 #include "access/relscan.h"
 #include "utils/memutils.h"
 
-#include "am/btree_scan.h"
 #include "compat.h"
+#include "core/btree_scan.h"
 
 typedef struct BTreeHeldLeaf
 {

@@ -16,16 +16,55 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 
+#include "core/async_reads.h"
+#include "core/bitmap_heap.h"
 #include "core/hint_guard.h"
+#include "core/shared_buffers.h"
 #include "reader/observe.h"
-#include "reader/shared_buffers.h"
-#include "scan/bitmap_heap.h"
 #include "scan/bitmap_queue.h"
 #include "settings.h"
 
 #if BITMAP_SCANS_USE_STREAM
 
-#include "storage/aio_internal.h"
+#if PG_VERSION_NUM >= 190000
+
+#define begin_bitmap_heap_scan(node) \
+	table_beginscan_bm((node)->ss_currentRelation, \
+					   (node)->ps.state->es_snapshot, 0, NULL, \
+					   (ScanRelIsReadOnly(node) ? SO_HINT_REL_READ_ONLY : \
+												  SO_NONE) | \
+						   ((node)->ps.state->es_instrument & INSTRUMENT_IO ? \
+								SO_SCAN_INSTRUMENT : \
+								SO_NONE))
+
+/* For EXPLAIN's option IO. */
+static inline void
+instrument_heap_stream(HeapScanDesc scan)
+{
+	if (scan->rs_base.rs_instrument)
+		read_stream_enable_stats(scan->rs_read_stream,
+								 &scan->rs_base.rs_instrument->io);
+}
+
+#else
+
+/* Of its type, heap_beginscan() makes nothing but a stream, which we would replace. */
+static inline TableScanDesc
+begin_bitmap_heap_scan(ScanState *node)
+{
+	TableScanDesc scan = heap_beginscan(node->ss_currentRelation,
+										node->ps.state->es_snapshot, 0, NULL,
+										NULL, SO_ALLOW_PAGEMODE);
+
+	StaticAssertStmt(sizeof(BitmapHeapScanDescData) == sizeof(HeapScanDescData),
+					 "a bitmap scan has no state of its own");
+	scan->rs_flags |= SO_TYPE_BITMAPSCAN;
+	return scan;
+}
+
+#define instrument_heap_stream(scan) ((void) 0)
+
+#endif
 
 typedef struct BitmapStream
 {
@@ -154,7 +193,7 @@ find_miss(BitmapStream *stream, BlockNumber block)
 static bool
 leave_batch(void)
 {
-	bool in_batch = pgaio_my_backend->in_batchmode;
+	bool in_batch = reads_are_held_back();
 
 	if (in_batch)
 		submit_reads();

@@ -14,7 +14,7 @@
 
 #include "optimizer/planner.h"
 
-#include "loading/plan_mark.h"
+#include "core/plan_mark.h"
 #include "settings.h"
 
 /* Real caches count from 0.  This spells "PS", in case others do the same. */

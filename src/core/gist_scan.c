@@ -7,7 +7,7 @@
 #include "access/gist_private.h"
 #include "access/relscan.h"
 
-#include "am/gist_scan.h"
+#include "core/gist_scan.h"
 
 /* Only for unordered scans: the others keep no list for the page. */
 int

@@ -6,6 +6,7 @@
 #define PREFETCH_SCAN_SHARED_BUFFERS_H
 
 #include "executor/instrument.h"
+#include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/buf_internals.h"
 #include "utils/rel.h"
@@ -13,6 +14,26 @@
 #include "compat.h"
 #include "reader/observe.h"
 #include "tuning.h"
+
+#if PG_VERSION_NUM >= 190000
+
+#define buffer_state(descriptor) pg_atomic_read_u64(&(descriptor)->state)
+
+/*
+ * ReadRecentBuffer() keeps a pin, yet returns false, for a buffer that one of
+ * our own streams has pinned and is still reading.
+ */
+#define pin_recent_buffer(relation, block, buffer) \
+	((buffer_state(GetBufferDescriptor((buffer) -1)) & BM_VALID) != 0 && \
+	 ReadRecentBuffer((relation)->rd_locator, MAIN_FORKNUM, block, buffer))
+
+#else
+
+#define buffer_state(descriptor) pg_atomic_read_u32(&(descriptor)->state)
+#define pin_recent_buffer(relation, block, buffer) \
+	ReadRecentBuffer((relation)->rd_locator, MAIN_FORKNUM, block, buffer)
+
+#endif
 
 /*
  * Where the block is now, if anywhere.  It may be gone by the time it is used, or
@@ -65,6 +86,15 @@ shared_buffers_seem_to_hold(Buffer buffer, Relation relation, BlockNumber block)
 	return tag->blockNum == block &&
 		   tag->relNumber == relation->rd_locator.relNumber &&
 		   observed_fact(true);
+}
+
+/* The same kind of look.  InvalidRelFileNumber unless the page is this database's. */
+static inline RelFileNumber
+shared_buffers_file_of(Buffer buffer)
+{
+	BufferTag tag = GetBufferDescriptor(buffer - 1)->tag;
+
+	return tag.dbOid == MyDatabaseId ? tag.relNumber : InvalidRelFileNumber;
 }
 
 /* Tells the CPU of what it takes to pin a page and find a row on it. */

@@ -20,7 +20,7 @@
 #include "access/gist_private.h"
 #include "access/relscan.h"
 
-#include "am/gist_queue.h"
+#include "core/gist_queue.h"
 
 typedef struct ItemCopy
 {

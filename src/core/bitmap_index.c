@@ -23,7 +23,7 @@
 #include "utils/rel.h"
 
 #include "am/index_am.h"
-#include "scan/bitmap_index.h"
+#include "core/bitmap_index.h"
 
 typedef struct StandIn
 {

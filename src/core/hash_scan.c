@@ -7,7 +7,7 @@
 #include "access/hash.h"
 #include "access/relscan.h"
 
-#include "am/hash_scan.h"
+#include "core/hash_scan.h"
 
 int
 hash_peek(IndexScanDesc scan, ScanDirection direction, int skip,

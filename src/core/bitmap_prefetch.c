@@ -14,8 +14,8 @@
 
 #include "access/tableam.h"
 
+#include "core/bitmap_heap.h"
 #include "reader/observe.h"
-#include "scan/bitmap_heap.h"
 #include "scan/bitmap_queue.h"
 #include "settings.h"
 
