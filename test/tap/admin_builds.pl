@@ -153,7 +153,9 @@ my %mismatches = (
 	partitions => 'set of buffer mapping locks',
 	map { $_ => $_ }
 	  qw(BTScanOpaqueData HashScanOpaqueData GISTScanOpaqueData IndexFetchHeapData
-	  IndexAmRoutine PlanState CustomScan BufferDesc));
+	  IndexAmRoutine TableAmRoutine RelationData MemoryContextData HeapScanDescData
+	  BTScanInsertData GISTSearchItem PlanState LimitState CustomScan BufferDesc),
+	io_methods($node) ? 'PgAioBackend' : ());
 
 sub warning_of
 {
@@ -168,7 +170,7 @@ for my $build (sort keys %mismatches)
 	like(scan_at_login($node), qr/^stock $warning/, "built against another $mismatches{$build}");
 }
 
-for my $build (qw(BTScanOpaqueData BufferDesc))
+for my $build (grep { $mismatches{$_} } qw(BTScanOpaqueData BufferDesc PgAioBackend))
 {
 	install("against-$build");
 	my $log_start = -s $node->logfile;
