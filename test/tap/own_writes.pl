@@ -12,8 +12,11 @@ use Test::More;
 my $node = start_metered_node('main', 'enable_sort = off');
 my $session = PrefetchScan::Session->new($node);
 
-# Attaching to the counters draws a random number, so have that over with.
-$session->query('TABLE prefetch_scan_stats');
+# An insert makes random choices.  Other code draws numbers too, such as an
+# assert-enabled server's catalog cache, so each row gets a seed of its own.
+$session->query(q{
+	CREATE FUNCTION seed_row() RETURNS trigger LANGUAGE plpgsql AS
+		'BEGIN PERFORM test.seed_backend(NEW.id); RETURN NEW; END'});
 
 # Many points share each place.
 my %points = (
@@ -43,7 +46,7 @@ if (has_extension($node, 'vector'))
 		index => 'ivfflat (v vector_l2_ops) WITH (lists = 10)'};
 }
 
-# The same table and index each time, and the same random choices afterwards.
+# The same table and index each time, with the caches filled that an insert uses.
 sub outcome
 {
 	my ($mode, $kind, $sql) = @_;
@@ -56,6 +59,9 @@ sub outcome
 		CREATE FUNCTION copied(item items) RETURNS int LANGUAGE sql AS
 			\$\$INSERT INTO items SELECT -id, $kind->{moved}, pad FROM (SELECT item.*) i, generate_series(1, 3) RETURNING id\$\$});
 	build_index($session, "ON items USING $kind->{index}");
+	$session->query(q{
+		CREATE TRIGGER seeded BEFORE INSERT ON items FOR EACH ROW EXECUTE FUNCTION seed_row();
+		INSERT INTO items SELECT * FROM items WHERE id = 1});
 	set_mode($session, $mode);
 
 	my $rows;
