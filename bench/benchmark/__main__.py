@@ -82,7 +82,7 @@ def _server(place: str, arguments: Namespace) -> Iterator[Server]:
             raise BenchmarkError(f"another benchmark is using {work}") from error
         folder, is_slow = work / place, place == "slow"
         with (
-            disk.slow_disk(folder) if is_slow else nullcontext(),
+            disk.slow_disk(folder, arguments.quota) if is_slow else nullcontext(),
             private_server(folder, library, is_slow) as server,
         ):
             yield server
@@ -176,6 +176,9 @@ def _run_suite(server: Server, place: str, suite: str, cases: list[Case], args: 
     """Return whether every case got its plan and stock's rows."""
     tables.expose_statistics(server)  # without the library this fails once, not in every case
     title = f"prefetch_scan: {suite} on {PLACES[place]}"
+    if args.quota:
+        title += f" with a quota of {args.quota:,} reads/s"
+        place += f"-quota{args.quota}"
     stem = args.results / f"{suite}-{place}-pg{server.major_version}"
     setup = _describe_setup(server, suite, args)
     if not args.quiet:

@@ -15,6 +15,8 @@ from .server import Server
 from .session import SCHEMA
 
 SLOWDISK = Path(__file__).parent.parent / "slowdisk" / "slowdisk"
+DELAY_US = "1000"
+SIZE = "24G"
 
 LARGEST_TABLE = f"""SELECT oid::regclass::text FROM pg_class
     WHERE relnamespace = '{SCHEMA}'::regnamespace AND relkind = 'r'
@@ -22,11 +24,14 @@ LARGEST_TABLE = f"""SELECT oid::regclass::text FROM pg_class
 
 
 @contextmanager
-def slow_disk(folder: Path) -> Iterator[None]:
-    """Mount the 1 ms disk on the folder. Its contents outlive the mount."""
+def slow_disk(folder: Path, quota: int) -> Iterator[None]:
+    """Mount the 1 ms disk on the folder, with a quota of reads a second unless that is 0.
+
+    Its contents outlive the mount.
+    """
     if os.geteuid() != 0:
         raise BenchmarkError("only root can mount the simulated disk; use --disk own")
-    output_of([SLOWDISK, "up", folder])
+    output_of([SLOWDISK, "up", folder, DELAY_US, SIZE, str(quota)])
     try:
         page_cache.fill(folder.with_suffix(".img"))  # or the real disk adds to the delay
         yield

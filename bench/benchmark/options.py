@@ -73,6 +73,13 @@ def parse() -> argparse.Namespace:
     add("--connect", metavar="CONNINFO", help="use this server on this machine, as a superuser")
     add = where.add_argument
     add(
+        "--quota",
+        type=int,
+        default=0,
+        metavar="READS",
+        help="let the simulated disk answer only so many reads a second (default: no limit)",
+    )
+    add(
         "--work",
         type=Path,
         metavar="DIR",
@@ -117,4 +124,9 @@ def parse() -> argparse.Namespace:
     add("--load", action="store_true", help="build the cases' tables")
     add("--check", action="store_true", help="check plans and rows")
     add("--psql", action="store_true", help="open psql in the first case's settings and caches")
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if arguments.quota < 0:
+        parser.error("--quota cannot be negative")
+    if arguments.quota and (arguments.disk != "slow" or arguments.connect is not None):
+        parser.error("--quota needs --disk slow")
+    return arguments
