@@ -62,6 +62,31 @@
  */
 #define WALK_MAX_STRIDE 4
 
+/*
+ * A walk of more blocks than this is taken to go on.  A shorter one is over
+ * before a large read-ahead window has opened, which takes the kernel up to
+ * KERNEL_RAMP_WAITS reads, one after the other.
+ */
+#define LONG_WALK 64
+#define KERNEL_RAMP_WAITS 8
+
+/* The reader: a device that can go no faster. */
+
+/* Reads that are measured together: enough to even out a lost time slice. */
+#define ROUND_READS 256
+
+/*
+ * Reads queue if they take this many times the idle latency.  Up to twice is
+ * usual for a device that still gains from more depth.
+ */
+#define QUEUEING_FACTOR 3
+
+/* Two rounds at one quota differ by less than this. */
+#define RATE_TOLERANCE_PERCENT 10
+
+/* A verdict on queueing is checked after so many rounds at most: 3% of the time. */
+#define MAX_ROUNDS_UNCHECKED 32
+
 /* The reader: help from the I/O workers. */
 
 /* Misses that are timed together: about a millisecond, and several batches. */
@@ -118,6 +143,26 @@
  * wake up for it, which adds about that share to a network volume's latency.
  */
 #define WORKER_HANDOFF_DIVISOR 8
+
+/*
+ * A process of a parallel scan takes the pages that it gets through in so many
+ * times the device's latency.  One would keep its pace; more lets that rise.
+ */
+#define SHARE_LATENCIES 8
+
+/* GiST and HNSW searches. */
+
+/* Comparing two items of a GiST queue's copy, with the cache misses and the copying. */
+#define QUEUE_COMPARISON_NS 50
+
+/* Forecasts may take this share of the time that their reads have saved. */
+#define SAVED_TIME_DIVISOR 8
+
+/*
+ * Work that may save nothing may take this share of the time that was spent
+ * waiting without it.  The search's own CPU time brings the loss below 5%.
+ */
+#define WAITED_TIME_DIVISOR 20
 
 /* Writes. */
 

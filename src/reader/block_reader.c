@@ -38,7 +38,7 @@ block_reader_create(Relation relation, ReadPolicy *policy, WasteLimit limit,
 					ReadCounters *counters)
 {
 	BlockReader *reader = palloc_object(BlockReader);
-	int			 depth = observed_amount(read_depth(relation));
+	int depth = observed_amount(read_policy_add_relation(policy, relation));
 
 	/* Blocks gather into runs behind the full-sized reads that are in flight. */
 	int blocks = 2 * Max(depth * io_combine_limit, KERNEL_READAHEAD);
@@ -90,7 +90,7 @@ block_reader_pending(const BlockReader *reader)
 	return window_pending(&reader->requests.window);
 }
 
-/* Is the full depth in flight, with as many requests waiting behind it? */
+/* Are as many reads in flight as may be, with as many requests waiting behind it? */
 bool
 block_reader_is_busy(const BlockReader *reader)
 {
@@ -251,9 +251,14 @@ note_arrival(BlockReader *reader, const Request *request, int64 since_us)
 	};
 
 	if (request->in_flight)
+	{
 		read_policy_note_finished(reader->requests.policy,
-								  reader->requests.relation,
+								  reader->requests.relation, request->read,
 								  request->started_us);
+		arrival.read = request->read;
+		arrival.advised_us = request->advised_us;
+		arrival.now_us = now_us;
+	}
 	if (request->shows_latency)
 		arrival.age_us = request->state == REQUEST_STARTED ?
 							 now_us - request->started_us :

@@ -28,6 +28,7 @@ struct Controller
 	ControllerSettings settings;
 	Device			  *device;
 	ReadMode		   mode;
+	bool has_depth; /* does any of its devices allow an early read? */
 
 	/* While reading on demand. */
 	int64		 misses;
@@ -38,10 +39,11 @@ struct Controller
 
 	/* While advising. */
 	bool	 has_advised;
-	Patience patience;		/* for blocks that turn out to be cached */
-	bool	 device_proven; /* since advice last began */
-	bool	 device_busy;	/* did the latest advice start a read? */
-	int64	 kernel_lag_us; /* see controller_trusts_kernel() */
+	Patience patience;		   /* for blocks that turn out to be cached */
+	bool	 device_proven;	   /* since advice last began */
+	bool	 device_busy;	   /* did the latest advice start a read? */
+	int64	 kernel_lag_us;	   /* see controller_trusts_kernel() */
+	int64	 long_walk_lag_us; /* see kernel_wins_long_walks() */
 
 	int64 saved_us;
 };
@@ -54,17 +56,21 @@ controller_create(Device *device, ControllerSettings settings)
 	Assert(settings.depth >= 0 && settings.combine_limit > 0);
 	controller->settings = settings;
 	controller->device = device;
+	controller->has_depth = settings.depth > 0;
 	controller->mode = settings.force_lookahead ? READ_FORCED : READ_ON_DEMAND;
 
 	device_expire_samples(device);
 	return controller;
 }
 
-/* The observations that follow are of a relation on this device. */
+/* The observations that follow are of a relation on this device, with this depth. */
 void
-controller_use_device(Controller *controller, Device *device)
+controller_use_device(Controller *controller, Device *device, int depth)
 {
+	Assert(depth >= 0);
 	controller->device = device;
+	controller->settings.depth = depth;
+	controller->has_depth |= depth > 0;
 }
 
 /* The caller announces enough blocks for the I/O workers to take a share. */
@@ -136,7 +142,7 @@ reads_on_demand(const Controller *controller)
 void
 controller_expect_misses(Controller *controller)
 {
-	if (!reads_on_demand(controller) || controller->settings.depth == 0)
+	if (!reads_on_demand(controller) || !controller->has_depth)
 		return;
 	controller->mode = controller->settings.direct_io ? READ_DIRECT_IO :
 														READ_ADVISED;
@@ -154,7 +160,7 @@ controller_expect_misses(Controller *controller)
 bool
 controller_note_miss(Controller *controller)
 {
-	if (!reads_on_demand(controller) || controller->settings.depth == 0)
+	if (!reads_on_demand(controller) || !controller->has_depth)
 		return false;
 	if (controller->settings.direct_io)
 	{
@@ -230,12 +236,12 @@ controller_note_rescan(Controller *controller)
 }
 
 /*
- * Should a walk be left to the kernel?  Its read-ahead takes less CPU time than
+ * Should any walk be left to the kernel?  Its read-ahead takes less CPU time than
  * advice, and wins unless we can keep more in flight and the scan would wait for
  * it.  The scan will on a slow device; elsewhere, the lag sums up its waits.
  */
-bool
-controller_trusts_kernel(const Controller *controller)
+static bool
+kernel_wins_all_walks(const Controller *controller)
 {
 	const ControllerSettings *settings = &controller->settings;
 
@@ -244,6 +250,41 @@ controller_trusts_kernel(const Controller *controller)
 	return settings->depth * settings->combine_limit <= KERNEL_READAHEAD ||
 		   (controller->device->latency_us < SLOW_READ_US &&
 			controller->kernel_lag_us < SLOW_READ_US);
+}
+
+/*
+ * A kernel that is set to read far ahead wins on a slow device too, once its
+ * window has opened: if it keeps as much in flight as we would, or as the scan
+ * can use in the time of a read.  The setting is only a forecast.  The lag sums
+ * up the waits beyond those of a default window, and shows if it was wrong.
+ */
+static bool
+kernel_wins_long_walks(const Controller *controller)
+{
+	const ControllerSettings *settings = &controller->settings;
+	int						  in_flight = controller->device->kernel_readahead;
+
+	return controller->mode == READ_ADVISED && in_flight > KERNEL_READAHEAD &&
+		   in_flight >= Min(settings->depth * settings->combine_limit,
+							controller_hints_per_read(controller)) &&
+		   controller->long_walk_lag_us <
+			   KERNEL_RAMP_WAITS * controller_latency_us(controller);
+}
+
+static bool
+kernel_wins_walk(const Controller *controller, WalkStep step)
+{
+	return kernel_wins_all_walks(controller) ||
+		   (step.kernel_follows && step.needed > LONG_WALK &&
+			kernel_wins_long_walks(controller));
+}
+
+/* May the runs that were left to the kernel stay with it? */
+bool
+controller_trusts_kernel(const Controller *controller)
+{
+	return kernel_wins_all_walks(controller) ||
+		   kernel_wins_long_walks(controller);
 }
 
 /*
@@ -258,7 +299,7 @@ sweep_lead(const Controller *controller, WalkStep step, RunRequest request)
 	bool reads_are_small = request.run.length * settings->depth <=
 						   KERNEL_READAHEAD;
 
-	if (controller_trusts_kernel(controller))
+	if (kernel_wins_walk(controller, step))
 		return 0;
 	if (request.known_blocks >= KERNEL_READAHEAD)
 		return step.kernel_follows && reads_are_small ? KERNEL_READAHEAD : 0;
@@ -278,7 +319,7 @@ controller_plan_run(Controller *controller, WalkDetector *walks,
 		return (RunPlan){0};
 
 	if (step.kernel_follows && !step.is_swept &&
-		controller_trusts_kernel(controller))
+		kernel_wins_walk(controller, step))
 	{
 		/* Further on, the kernel's reads are large and were begun early. */
 		plan.shows_latency = step.needed - request.run.length < FREE_BLOCKS;
@@ -362,6 +403,24 @@ controller_note_advice(Controller *controller, const RunPlan *plan,
 	return during.had_input || device->input != INPUT_MEANS_DEVICE;
 }
 
+/* A lag that has reached its limit stays there, since the kernel gets no more runs. */
+static void
+note_kernel_wait(Controller *controller, int64 wait_us)
+{
+	int64 latency_us = controller_latency_us(controller);
+
+	/* A wait counts for one read at most, lest an outlier decide. */
+	wait_us = Min(wait_us, latency_us);
+	if (controller->kernel_lag_us < SLOW_READ_US)
+		controller->kernel_lag_us =
+			Max(controller->kernel_lag_us + wait_us - QUICK_READ_US, 0);
+	if (kernel_wins_long_walks(controller))
+		controller->long_walk_lag_us = Max(controller->long_walk_lag_us +
+											   wait_us -
+											   latency_us / KERNEL_READAHEAD,
+										   0);
+}
+
 void
 controller_note_arrival(Controller *controller, Arrival arrival)
 {
@@ -373,16 +432,12 @@ controller_note_arrival(Controller *controller, Arrival arrival)
 	if (controller->mode != READ_ADVISED)
 		return;
 
-	if (arrival.left_to_kernel && controller->kernel_lag_us < SLOW_READ_US)
-	{
-		/* A wait counts for one read at most, lest an outlier decide. */
-		int64 wait_us = waited ? Min(arrival.wait_us,
-									 controller_latency_us(controller)) :
-								 0;
-
-		controller->kernel_lag_us =
-			Max(controller->kernel_lag_us + wait_us - QUICK_READ_US, 0);
-	}
+	if (arrival.left_to_kernel)
+		note_kernel_wait(controller, waited ? arrival.wait_us : 0);
+	if (waited && arrival.read > 0)
+		congestion_note_wait(&controller->device->congestion, arrival.read,
+							 arrival.now_us - arrival.advised_us,
+							 arrival.now_us);
 
 	if (waited)
 		note_device_read(controller);

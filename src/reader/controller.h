@@ -64,12 +64,18 @@ typedef struct Arrival
 	int64 age_us; /* since its read began; 0 unless that shows the latency */
 	bool  slept;
 	bool  left_to_kernel;
+
+	/* If it came with a read of ours that was still taken to be in flight. */
+	ReadNumber read;
+	int64	   advised_us;
+	int64	   now_us;
 } Arrival;
 
 extern Controller *controller_create(Device			   *device,
 									 ControllerSettings settings);
-extern void controller_use_device(Controller *controller, Device *device);
-extern void controller_allow_offload(Controller *controller);
+extern void		   controller_use_device(Controller *controller, Device *device,
+										 int depth);
+extern void		   controller_allow_offload(Controller *controller);
 
 /* Observations. */
 extern bool controller_note_miss(Controller *controller);

@@ -5,6 +5,7 @@
 #ifndef PREFETCH_SCAN_DEVICE_H
 #define PREFETCH_SCAN_DEVICE_H
 
+#include "reader/congestion.h"
 #include "tuning.h"
 
 /* What the process's input counter, ru_inblock, means on this file system. */
@@ -26,6 +27,9 @@ typedef struct Device
 	int	  sample_count;
 	int64 scans_since_sample;	/* that read from the device */
 	int64 samples[SAMPLE_SIZE]; /* the newest first */
+
+	int kernel_readahead; /* blocks that it keeps in flight; 0 until asked for */
+	Congestion congestion;
 } Device;
 
 extern void device_add_sample(Device *device, int64 latency_us);

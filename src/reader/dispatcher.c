@@ -148,11 +148,16 @@ start_run(Dispatcher *dispatcher, Request *lead)
 
 	if (requests->limits_waste)
 		statement_allowance_spend(run.length);
+	lead->advised_us = plan.advice.length > 0 ? clock_us() : 0;
 	lead->in_flight =
 		!plan.advised ||
 		(plan.advice.length > 0 &&
 		 read_policy_advise(requests->policy, requests->relation, &plan));
 	lead->started_us = clock_us();
+	if (lead->in_flight && !plan.streamed)
+		lead->read = read_policy_note_started(requests->policy,
+											  requests->relation,
+											  lead->started_us);
 	dispatcher->in_flight += lead->in_flight;
 	requests->counters->sequential += plan.sequential ? run.length : 0;
 	count_read(requests, run.length,
@@ -229,6 +234,18 @@ free_finished_places(Dispatcher *dispatcher)
 	}
 }
 
+/* The device is asked last, since it takes a refusal for unmet demand. */
+static bool
+may_start_early(Dispatcher *dispatcher)
+{
+	const ReadRequests *requests = dispatcher->requests;
+
+	return dispatcher->in_flight < requests->depth &&
+		   read_policy_advises(requests->policy) &&
+		   window_next_waiting(&requests->window, &dispatcher->unstarted) &&
+		   read_policy_admits_read(requests->policy, requests->relation);
+}
+
 /*
  * Starts as many reads as the depth allows.  Under direct I/O there is nothing
  * to do yet: the stream asks for blocks as it has room.
@@ -246,18 +263,19 @@ dispatcher_start(Dispatcher *dispatcher)
 		take_back_from_kernel(dispatcher);
 	if (read_policy_mode(requests->policy) == READ_ADVISED)
 		free_finished_places(dispatcher);
-	while (dispatcher->in_flight < requests->depth &&
-		   read_policy_advises(requests->policy) && start_next_run(dispatcher))
+	while (may_start_early(dispatcher) && start_next_run(dispatcher))
 		;
 }
 
 bool
 dispatcher_is_busy(const Dispatcher *dispatcher)
 {
-	int depth = Max(dispatcher->requests->depth, 1);
+	const ReadRequests *requests = dispatcher->requests;
+	int					depth = Max(requests->depth, 1);
 
-	return dispatcher->in_flight >= depth &&
-		   window_pending(&dispatcher->requests->window) >= 2 * depth;
+	return window_pending(&requests->window) >= 2 * depth &&
+		   (dispatcher->in_flight >= depth ||
+			!read_policy_admits_read(requests->policy, requests->relation));
 }
 
 /* The request's block is about to be needed, so it cannot wait for its turn. */

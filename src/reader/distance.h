@@ -73,4 +73,68 @@ allowance_left(const Allowance *allowance)
 	return allowance_total(allowance) - allowance->unused;
 }
 
+/*
+ * How many blocks a process may take early from work that it shares with others:
+ * about as many as it has lately used in SHARE_LATENCIES times the latency.  At
+ * 1 ms that is none if a block takes 20 ms, and 79 if one takes 0.1 ms.  So the
+ * others are never left idle for longer than a few reads take.
+ */
+typedef struct Share
+{
+	double recent_blocks; /* each counts for less as it ages */
+	int64  used_at_us;
+} Share;
+
+static inline void
+share_note_use(Share *share, int blocks, int64 now_us, int64 latency_us)
+{
+	double horizon_us = SHARE_LATENCIES * Max(latency_us, SLOW_READ_US);
+
+	Assert(now_us >= share->used_at_us);
+	share->recent_blocks = (share->recent_blocks + blocks) * horizon_us /
+						   (horizon_us + (now_us - share->used_at_us));
+	share->used_at_us = now_us;
+}
+
+/* One block alone shows no pace. */
+static inline int
+share_blocks(const Share *share)
+{
+	return (int) Min(Max(share->recent_blocks - 1, 0), MAX_PENDING_BLOCKS);
+}
+
+/*
+ * The CPU time that a search may still spend on finding its next pages.  It
+ * comes from reads that were used, and a little from waits that had no help.
+ */
+typedef struct CpuBudget
+{
+	int64 left_ns; /* negative after an overrun */
+} CpuBudget;
+
+static inline void
+cpu_budget_note_saving(CpuBudget *budget, int64 saved_us)
+{
+	budget->left_ns += saved_us * 1000 / SAVED_TIME_DIVISOR;
+}
+
+static inline void
+cpu_budget_note_wait(CpuBudget *budget, int64 waited_us)
+{
+	budget->left_ns += waited_us * 1000 / WAITED_TIME_DIVISOR;
+}
+
+/* How many steps of that cost does it cover? */
+static inline int64
+cpu_budget_steps(const CpuBudget *budget, int64 step_ns)
+{
+	return Max(budget->left_ns, 0) / step_ns;
+}
+
+static inline void
+cpu_budget_spend(CpuBudget *budget, int64 steps, int64 step_ns)
+{
+	budget->left_ns -= steps * step_ns;
+}
+
 #endif

@@ -23,6 +23,7 @@
 #include "tcop/tcopprot.h"
 #include "utils/timestamp.h"
 
+#include "reader/kernel_readahead.h"
 #include "reader/observe.h"
 #include "reader/simulation.h"
 #include "tuning.h"
@@ -291,4 +292,20 @@ machine_has_idle_cpu(void)
 	bool actual = actual_idle_cpu();
 
 	return is_seeded() ? simulation_has_idle_cpu() : actual;
+}
+
+/*
+ * How many blocks the kernel keeps in flight for a walk through a file in that
+ * directory: the window that is being used, and the next.  Never 0.
+ */
+int
+observed_kernel_readahead(const char *directory)
+{
+	int64 actual = INT64CONST(2) * 1024 * kernel_readahead_kb(directory) /
+				   BLCKSZ;
+
+	if (is_seeded())
+		return simulation_amount(MAX_PENDING_BLOCKS);
+	return actual > 0 ? (int) Min(actual, MAX_PENDING_BLOCKS) :
+						KERNEL_READAHEAD;
 }

@@ -26,6 +26,7 @@ extern int64		statement_age_us(void);
 extern ProcessUsage process_usage_now(void);
 extern ProcessUsage process_usage_before_recent_reads(void);
 extern bool			machine_has_idle_cpu(void);
+extern int			observed_kernel_readahead(const char *directory);
 
 extern bool observations_start_anew(uint64 *era);
 

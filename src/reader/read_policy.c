@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "common/relpath.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/fd.h"
@@ -26,6 +27,7 @@ typedef struct Tablespace
 {
 	Oid	   oid;
 	Device device;
+	int	   depth; /* when a policy or a reader was last created for it */
 	int64  finished_through_us; /* see read_policy_finished_through_us() */
 	uint64 era;
 	struct Tablespace *next;
@@ -77,7 +79,8 @@ turn_to(ReadPolicy *policy, Relation relation)
 	if (likely(policy->tablespace->oid == tablespace_oid(relation)))
 		return;
 	policy->tablespace = find_tablespace(tablespace_oid(relation));
-	controller_use_device(policy->controller, &policy->tablespace->device);
+	controller_use_device(policy->controller, &policy->tablespace->device,
+						  policy->tablespace->depth);
 }
 
 /* How many reads may be in flight; the relation may be NULL.  With 0, none is early. */
@@ -104,10 +107,27 @@ read_policy_create(Relation relation)
 	};
 
 	policy->tablespace = find_tablespace(tablespace_oid(relation));
+	policy->tablespace->depth = settings.depth;
 	policy->controller = controller_create(&policy->tablespace->device,
 										   settings);
 	policy->usage = process_usage_before_recent_reads();
 	return policy;
+}
+
+/*
+ * The policy is going to serve a reader of this relation.  Returns the depth,
+ * which is looked up now because later calls come where no catalog may be read.
+ */
+int
+read_policy_add_relation(ReadPolicy *policy, Relation relation)
+{
+	int depth = read_depth(relation);
+
+	policy->tablespace = find_tablespace(tablespace_oid(relation));
+	policy->tablespace->depth = depth;
+	controller_use_device(policy->controller, &policy->tablespace->device,
+						  depth);
+	return depth;
 }
 
 static Activity
@@ -173,7 +193,7 @@ read_policy_expect_misses(ReadPolicy *policy, Relation relation)
 {
 	if (read_policy_looks_ahead(policy))
 		return true;
-	turn_to(policy, relation);
+	read_policy_add_relation(policy, relation);
 	if (cache_forecast_is_cold(relation, &policy->tablespace->device))
 		controller_expect_misses(policy->controller);
 	return read_policy_looks_ahead(policy);
@@ -244,8 +264,23 @@ RunPlan
 read_policy_plan_run(ReadPolicy *policy, Relation relation, WalkDetector *walks,
 					 RunRequest request)
 {
+	Device *device;
+	RunPlan plan;
+
 	turn_to(policy, relation);
-	return controller_plan_run(policy->controller, walks, request);
+	device = &policy->tablespace->device;
+	plan = controller_plan_run(policy->controller, walks, request);
+
+	/* Most backends never see a walk, and need not ask. */
+	if (plan.sequential && device->kernel_readahead == 0)
+	{
+		char *directory = GetDatabasePath(relation->rd_locator.dbOid,
+										  relation->rd_locator.spcOid);
+
+		device->kernel_readahead = observed_kernel_readahead(directory);
+		pfree(directory);
+	}
+	return plan;
 }
 
 /* Gives a plan's advice.  Returns whether that may have put a read in flight. */
@@ -269,12 +304,34 @@ read_policy_note_arrival(ReadPolicy *policy, Relation relation, Arrival arrival)
 	controller_note_arrival(policy->controller, arrival);
 }
 
+/* Has the device room for an early read, beside those of all the backend's readers? */
+bool
+read_policy_admits_read(ReadPolicy *policy, Relation relation)
+{
+	Congestion *congestion;
+
+	turn_to(policy, relation);
+	congestion = &policy->tablespace->device.congestion;
+	return congestion_limit(congestion) == 0 ||
+		   congestion_admits_read(congestion, clock_us());
+}
+
+/* Advice has put a read in flight. */
+ReadNumber
+read_policy_note_started(ReadPolicy *policy, Relation relation, int64 now_us)
+{
+	turn_to(policy, relation);
+	return congestion_note_start(&policy->tablespace->device.congestion,
+								 now_us);
+}
+
 /* A read from the device, which began at that clock_us(), has delivered its block. */
 void
 read_policy_note_finished(ReadPolicy *policy, Relation relation,
-						  int64 started_us)
+						  ReadNumber read, int64 started_us)
 {
 	turn_to(policy, relation);
+	congestion_note_finish(&policy->tablespace->device.congestion, read);
 	policy->tablespace->finished_through_us =
 		Max(policy->tablespace->finished_through_us, started_us);
 }

@@ -29,6 +29,7 @@ extern void read_policy_allow_offload(ReadPolicy *policy);
 extern void read_policy_note_rescan(ReadPolicy *policy);
 
 /* For the block reader. */
+extern int		read_policy_add_relation(ReadPolicy *policy, Relation relation);
 extern ReadMode read_policy_mode(const ReadPolicy *policy);
 extern bool		read_policy_advises(const ReadPolicy *policy);
 extern bool	   read_policy_trusts_kernel(ReadPolicy *policy, Relation relation);
@@ -38,9 +39,12 @@ extern bool	   read_policy_advise(ReadPolicy *policy, Relation relation,
 								  const RunPlan *plan);
 extern void	   read_policy_note_arrival(ReadPolicy *policy, Relation relation,
 										Arrival arrival);
-extern void	   read_policy_note_finished(ReadPolicy *policy, Relation relation,
-										 int64 started_us);
-extern int64   read_policy_finished_through_us(ReadPolicy *policy,
-											   Relation	   relation);
+extern bool	   read_policy_admits_read(ReadPolicy *policy, Relation relation);
+extern ReadNumber read_policy_note_started(ReadPolicy *policy,
+										   Relation relation, int64 now_us);
+extern void	 read_policy_note_finished(ReadPolicy *policy, Relation relation,
+									   ReadNumber read, int64 started_us);
+extern int64 read_policy_finished_through_us(ReadPolicy *policy,
+											 Relation	 relation);
 
 #endif

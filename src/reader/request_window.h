@@ -13,6 +13,8 @@
 #include "storage/block.h"
 #include "storage/buf.h"
 
+#include "reader/congestion.h"
+
 typedef enum RequestState
 {
 	REQUEST_WAITING,
@@ -32,6 +34,10 @@ typedef struct Request
 	Buffer buffer;		/* that an I/O worker was given for it */
 	uint64 ticket;		/* in the stream's queue, or 0 */
 	int64  started_us;
+
+	/* If advice put a read in flight. */
+	ReadNumber read;	   /* among the device's */
+	int64	   advised_us; /* before the call, which may have lost the CPU */
 } Request;
 
 typedef struct PendingBlock

@@ -3,7 +3,7 @@
 
 SOURCE ?= ../../src
 PROGRAM = replay
-OBJS = replay.o controller.o device.o offload_trial.o walk.o
+OBJS = replay.o congestion.o controller.o device.o offload_trial.o walk.o
 PG_CPPFLAGS = -I$(SOURCE) -DUSE_ASSERT_CHECKING
 PG_LIBS_INTERNAL = -L$(pkglibdir) -L$(libdir) -lpgcommon -lpgport
 vpath %.c $(SOURCE)/reader

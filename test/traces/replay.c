@@ -25,6 +25,13 @@ static RunPlan		plan;
 static bool			in_flight;
 static int64		start_delay_us;
 static int64		checks;
+static Share		share;
+static CpuBudget	budget;
+static int64		now_us;
+
+/* Of the latest "serve". */
+static int64 served_per_second;
+static int64 limited_percent;
 
 /* The words of the current event, with a space before and after each. */
 static char words[1024];
@@ -124,6 +131,60 @@ arrive(void)
 							});
 }
 
+/*
+ * A scan keeps up to "depth" reads in flight until it has had "reads".  Each takes
+ * "us", and the device finishes at most "quota" in a second.  With "nap_us", the
+ * scan gets the CPU back only at multiples of that time.
+ */
+static void
+serve(void)
+{
+	int64	 reads = number("reads", 0);
+	int64	 depth = number("depth", 16);
+	int64	 latency_us = number("us", 1100);
+	int64	 spacing_us = 1000000 / number("quota", PG_INT64_MAX);
+	int64	 nap_us = number("nap_us", 1);
+	int64	 began_us = now_us;
+	int64	 started = 0, limited = 0, last_due_us = 0;
+	Arrival *arrivals = palloc0_array(Arrival, reads);
+
+	for (int64 next = 0; next < reads; next++)
+	{
+		Arrival *arrival = &arrivals[next];
+
+		while (started < reads && started - next < depth &&
+			   (started == next ||
+				congestion_admits_read(&device.congestion, now_us)))
+		{
+			last_due_us = Max(now_us + latency_us, last_due_us + spacing_us);
+			arrivals[started++] = (Arrival){
+				.read = congestion_note_start(&device.congestion, now_us),
+				.advised_us = now_us,
+				.now_us = (last_due_us + nap_us - 1) / nap_us * nap_us,
+			};
+		}
+		arrival->wait_us = Max(arrival->now_us - now_us, 0);
+		arrival->slept = arrival->wait_us > 0;
+		arrival->now_us = now_us += arrival->wait_us;
+		congestion_note_finish(&device.congestion, arrival->read);
+		controller_note_arrival(controller, *arrival);
+		limited += congestion_limit(&device.congestion) > 0;
+	}
+	served_per_second = reads * 1000000 / Max(now_us - began_us, 1);
+	limited_percent = limited * 100 / Max(reads, 1);
+	pfree(arrivals);
+}
+
+/* Some reader or other would like to start a read, "us" later. */
+static void
+offer_read(void)
+{
+	now_us += number("us", 0);
+	in_flight = congestion_admits_read(&device.congestion, now_us);
+	if (in_flight)
+		congestion_note_start(&device.congestion, now_us);
+}
+
 static void
 play(int64 repetition)
 {
@@ -139,6 +200,23 @@ play(int64 repetition)
 		run(repetition);
 	else if (has("arrive"))
 		arrive();
+	else if (has("serve"))
+		serve();
+	else if (has("offer_read"))
+		offer_read();
+	else if (has("new_device"))
+		device = (Device){.kernel_readahead = number("readahead", 0)};
+	else if (has("tablespace"))
+		controller_use_device(controller, &device, number("depth", 16));
+	else if (has("shared_block_used"))
+		share_note_use(&share, 1, now_us += number("us", 0),
+					   controller_latency_us(controller));
+	else if (has("saving"))
+		cpu_budget_note_saving(&budget, number("us", 0));
+	else if (has("unaided_wait"))
+		cpu_budget_note_wait(&budget, number("us", 0));
+	else if (has("compute"))
+		cpu_budget_spend(&budget, number("us", 0), 1000);
 	else if (has("block_started"))
 		allowance.unused++;
 	else if (has("block_used"))
@@ -174,14 +252,20 @@ describe_state(void)
 
 	return psprintf(" mode=%s start_delay_us=%lld checks=%lld plan=%s"
 					" sequential=%d in_flight=%d trusts_kernel=%d"
-					" latency_us=%lld saved_us=%lld allowed=%lld ",
+					" latency_us=%lld saved_us=%lld allowed=%lld"
+					" limit=%d per_second=%lld limited_percent=%lld"
+					" share=%d budget_us=%lld ",
 					modes[controller_mode(controller)],
 					(long long) start_delay_us, (long long) checks,
 					describe_plan(), plan.sequential, in_flight,
 					controller_trusts_kernel(controller),
 					(long long) controller_latency_us(controller),
 					(long long) controller_saved_us(controller),
-					(long long) allowance_left(&allowance));
+					(long long) allowance_left(&allowance),
+					congestion_limit(&device.congestion),
+					(long long) served_per_second, (long long) limited_percent,
+					share_blocks(&share),
+					(long long) cpu_budget_steps(&budget, 1000));
 }
 
 static void
