@@ -43,6 +43,9 @@ struct BitmapQueue
 	Allowance allowance;
 	bool	  all_needed; /* the scan is certain to run to its end */
 	int		  max_waiting;
+	bool	  keeps_shared_pages; /* what it takes is lost to other processes */
+	Share	  share;
+	int		  in_stream; /* once it had the page that was handed on last */
 
 	int64 handed_at_us; /* 0 if the time since then was not the stream's */
 
@@ -76,13 +79,14 @@ bitmap_queue_create(NodeHints *hints, ReadPolicy *policy,
 									  &hints->counters.heap),
 		.depth = depth,
 		.max_waiting = (int) capacity,
+		.keeps_shared_pages = BITMAP_SCANS_USE_STREAM && node->pstate != NULL,
 		.mask = capacity - 1,
 	};
 
 	/* The bitmap names every page, so there is no need to guess at more. */
 	block_reader_limit_sweeps(queue->reader, 0);
 
-	/* The pages that one process takes early are lost to the others. */
+	/* However quick a process has been, its next pages may be slow ones. */
 	if (node->pstate)
 		queue->max_waiting = Max(2 * depth, KERNEL_READAHEAD);
 	return queue;
@@ -125,6 +129,11 @@ bitmap_queue_start(BitmapQueue *queue, const BitmapPage *page)
 	queue->arrived = queue->taken;
 	queue->all_needed = demand_on_node(queue->hints->node).rows == ALL_ROWS;
 	queue->handed_at_us = 0;
+	if (queue->keeps_shared_pages)
+	{
+		queue->share = (Share){.used_at_us = clock_us()};
+		queue->in_stream = 0;
+	}
 	patience_note_miss(&queue->patience,
 					   read_policy_hints_per_read(queue->policy));
 	if (page)
@@ -175,13 +184,22 @@ bitmap_core_suffices(const ReadPolicy *policy, int in_stream, int depth)
 	return in_stream + 1 >= depth && core_can_suffice(policy);
 }
 
+/* The page that is about to be handed on counts as waiting. */
+static inline int
+max_waiting(const BitmapQueue *queue)
+{
+	if (!queue->keeps_shared_pages)
+		return queue->max_waiting;
+	return Min(1 + share_blocks(&queue->share), queue->max_waiting);
+}
+
 static bool
 may_take_early(const BitmapQueue *queue)
 {
 	return patience_remains(&queue->patience) &&
 		   (queue->all_needed || allowance_left(&queue->allowance) > 0) &&
 		   queue->taken - queue->arrived <= queue->mask &&
-		   queue->taken - queue->handed < (uint64) queue->max_waiting &&
+		   queue->taken - queue->handed < (uint64) max_waiting(queue) &&
 		   block_reader_room(queue->reader) > 0 &&
 		   (block_reader_pending(queue->reader) < queue->depth ||
 			!core_can_suffice(queue->policy));
@@ -209,6 +227,15 @@ look_ahead(BitmapQueue *queue)
 	block_reader_start(queue->reader);
 }
 
+/* A stream asks for several pages at a time, so the pace is that of those it gives up. */
+static void
+note_pace(BitmapQueue *queue, int in_stream)
+{
+	share_note_use(&queue->share, Max(queue->in_stream - in_stream, 0),
+				   clock_us(), read_policy_latency_us(queue->policy));
+	queue->in_stream = in_stream + 1;
+}
+
 /*
  * Returns the stream's next page, or false at the end of the bitmap.  The stream
  * has yet to wait for the last "in_stream" pages that it was given.
@@ -220,6 +247,8 @@ bitmap_queue_next(BitmapQueue *queue, int in_stream, BitmapPage *page)
 	retire_arrivals(queue, io_workers_do_reads() ?
 							   in_stream - in_stream / WORKER_HANDOFF_DIVISOR :
 							   in_stream);
+	if (queue->keeps_shared_pages)
+		note_pace(queue, in_stream);
 	if (bitmap_core_suffices(queue->policy, in_stream, queue->depth))
 		queue->patience = (Patience){0};
 	if (queue->handed == queue->taken)

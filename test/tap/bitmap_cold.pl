@@ -125,7 +125,20 @@ if ($has_stream)
 	my $parallel = heap_scan(cold_plan('default', 'SELECT sum(id) FROM t WHERE grp < 2'));
 	ok($parallel->{'Parallel Aware'}, 'a parallel scan');
 	cmp_ok($parallel->{'Blocks Requested'}, '>', $has_workers ? 200 : 0, 'its workers request pages');
-	$session->query('SET max_parallel_workers_per_gather = 0');
+
+	# The leader is alone, takes long over each page, and fails at the third.  The
+	# pages that it has taken by then are those that workers would have lacked.
+	$session->query('SET max_parallel_workers = 0; SET effective_io_concurrency = 64');
+	my $slow_rows = 'SELECT sum(1 / (id < ' . $session->query('SELECT id FROM t WHERE grp = 1 ORDER BY id OFFSET 2 LIMIT 1')
+	  . ')::int), count(pg_sleep(0.1)) FROM t WHERE grp = 1';
+	my $bytes_read = q{SELECT substring(pg_read_file('/proc/self/io') FROM 'read_bytes: (\d+)')};
+
+	like($session->query("EXPLAIN $slow_rows"), qr/Parallel Bitmap Heap Scan/, 'slow rows: a parallel scan');
+	evict($session, 't');
+	my $before = $session->query($bytes_read);
+	like(($session->attempt($slow_rows))[1], qr/division by zero/, 'slow rows: it stops');
+	cmp_ok(($session->query($bytes_read) - $before) / 8192, '<=', 24, 'slow rows: a process takes few pages early');
+	$session->query('RESET max_parallel_workers; RESET effective_io_concurrency; SET max_parallel_workers_per_gather = 0');
 }
 
 # Only the table's first quarter is in the kernel's cache, and the scan fails at
