@@ -10,6 +10,9 @@
  * Each inner page adds to the queue and upsets the forecast.  The pages that
  * were in flight are then loaded all the same, and stay on the scan's account
  * until it comes to them.
+ *
+ * An ordered scan's queue also holds rows, and a forecast has to sort its way
+ * through those.  So it goes only as far as the pages used so far have paid for.
  */
 #include "postgres.h"
 
@@ -32,6 +35,7 @@ typedef struct EarlyPage
 	BlockNumber block;
 	bool		is_loaded;
 	bool		was_read_early;
+	bool		was_foretold; /* requested before its turn */
 } EarlyPage;
 
 /* What hinting needs; most scans never get this far. */
@@ -44,6 +48,10 @@ typedef struct Forecast
 	int			  depth;
 	Allowance	  allowance;
 	bool		  is_certain; /* the scan will run to its end */
+
+	CpuBudget budget;
+	int64	  last_cost; /* the comparisons that the latest forecast took */
+	int64	  requests;
 
 	int		   count;
 	int		   renew_at; /* when the count has fallen to this */
@@ -76,6 +84,8 @@ create_forecast(PageHints *hints)
 
 	forecast->depth = depth;
 	forecast->capacity = capacity;
+	cpu_budget_note_saving(&forecast->budget,
+						   FREE_BLOCKS * read_policy_latency_us(hints->policy));
 	forecast->reader = block_reader_create(index, hints->policy,
 										   LIMITED_BY_CALLER,
 										   &hints->search->counters->index);
@@ -89,6 +99,12 @@ create_forecast(PageHints *hints)
 	return forecast;
 }
 
+static inline int64
+comparisons_allowed(const Forecast *forecast)
+{
+	return cpu_budget_steps(&forecast->budget, QUEUE_COMPARISON_NS);
+}
+
 static void
 renew_forecast(PageHints *hints)
 {
@@ -96,7 +112,7 @@ renew_forecast(PageHints *hints)
 	Forecast		  *forecast = hints->forecast;
 	MemoryContext	   caller;
 
-	/* Passing over an ordered scan's entries takes time, which the reads repay. */
+	/* A page behind more rows than this would arrive long before its turn. */
 	int64 entries = forecast->depth * read_policy_hints_per_read(hints->policy);
 
 	forecast->is_certain = search->methods == NULL ||
@@ -106,8 +122,12 @@ renew_forecast(PageHints *hints)
 		entries = Min(entries, search->methods->rows_wanted(search->owner));
 
 	caller = MemoryContextSwitchTo(forecast->scratch);
+	forecast->last_cost = comparisons_allowed(forecast);
 	forecast->count = gist_queue_foretell(&hints->watch, entries,
-										  forecast->pages, forecast->capacity);
+										  &forecast->last_cost, forecast->pages,
+										  forecast->capacity);
+	cpu_budget_spend(&forecast->budget, forecast->last_cost,
+					 QUEUE_COMPARISON_NS);
 	forecast->offered = 0;
 	forecast->renew_at = Min(forecast->depth, forecast->count / 2);
 	MemoryContextSwitchTo(caller);
@@ -115,10 +135,11 @@ renew_forecast(PageHints *hints)
 }
 
 static void
-request_page(Forecast *forecast, BlockNumber block)
+request_page(Forecast *forecast, int position)
 {
-	int		   pending = block_reader_pending(forecast->reader);
-	EarlyPage *page;
+	BlockNumber block = forecast->pages[position].block;
+	int			pending = block_reader_pending(forecast->reader);
+	EarlyPage  *page;
 
 	if (hash_search(forecast->early_pages, &block, HASH_FIND, NULL))
 		return;
@@ -126,7 +147,8 @@ request_page(Forecast *forecast, BlockNumber block)
 	if (block_reader_pending(forecast->reader) == pending)
 		return;
 	page = hash_search(forecast->early_pages, &block, HASH_ENTER, NULL);
-	*page = (EarlyPage){block};
+	*page = (EarlyPage){block, .was_foretold = position > 0};
+	forecast->requests++;
 	forecast->in_flight = lappend(forecast->in_flight, page);
 	forecast->allowance.unused++;
 }
@@ -140,7 +162,7 @@ request_pages(Forecast *forecast)
 		(forecast->offered == 0 ||
 		 (list_length(forecast->in_flight) < forecast->depth &&
 		  (forecast->is_certain || allowance_left(&forecast->allowance) > 0))))
-		request_page(forecast, forecast->pages[forecast->offered++].block);
+		request_page(forecast, forecast->offered++);
 	block_reader_start(forecast->reader);
 }
 
@@ -176,10 +198,24 @@ replace_arrivals(Forecast *forecast, ReadCounters *counters)
 	}
 }
 
+/* A page is worth the average, which is low if the kernel had many of them. */
+static void
+credit_page(PageHints *hints, const EarlyPage *page)
+{
+	Forecast *forecast = hints->forecast;
+	int64 worth_us = read_policy_saved_us(hints->policy) / forecast->requests;
+
+	if (page->was_foretold)
+		cpu_budget_note_saving(&forecast->budget, worth_us);
+	else
+		cpu_budget_note_wait(&forecast->budget, worth_us);
+}
+
 /* Waits for the first page of the forecast, and takes it off. */
 static void
-reach_first_page(Forecast *forecast, ReadCounters *counters)
+reach_first_page(PageHints *hints, ReadCounters *counters)
 {
+	Forecast   *forecast = hints->forecast;
 	BlockNumber block = forecast->pages[0].block;
 	EarlyPage  *page;
 
@@ -197,6 +233,7 @@ reach_first_page(Forecast *forecast, ReadCounters *counters)
 		counters->used += page->was_read_early;
 		forecast->allowance.unused--;
 		forecast->allowance.used++;
+		credit_page(hints, page);
 		hash_search(forecast->early_pages, &block, HASH_REMOVE, NULL);
 	}
 	forecast->offered--;
@@ -218,6 +255,15 @@ pages_passed_silently(const Forecast *forecast, BlockNumber block)
 	return 0;
 }
 
+/* One that still holds is kept until a new one could go as far. */
+static bool
+needs_renewal(const Forecast *forecast, BlockNumber block)
+{
+	return forecast->count == 0 || forecast->pages[0].block != block ||
+		   (forecast->count <= forecast->renew_at &&
+			comparisons_allowed(forecast) >= forecast->last_cost);
+}
+
 static void
 look_ahead(PageHints *hints, BlockNumber block)
 {
@@ -228,11 +274,10 @@ look_ahead(PageHints *hints, BlockNumber block)
 
 	for (int passed = pages_passed_silently(forecast, block); passed > 0;
 		 passed--)
-		reach_first_page(forecast, counters);
-	if (forecast->count <= forecast->renew_at ||
-		forecast->pages[0].block != block)
+		reach_first_page(hints, counters);
+	if (needs_renewal(forecast, block))
 		renew_forecast(hints);
-	reach_first_page(forecast, counters);
+	reach_first_page(hints, counters);
 	replace_arrivals(forecast, counters);
 
 	hints->is_active = forecast->in_flight != NIL;

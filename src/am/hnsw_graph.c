@@ -17,7 +17,7 @@
 
 struct HnswGraph
 {
-	HnswReads		 reads;
+	const HnswReads *reads;
 	HnswQuery		*query;
 	HnswMeta		 meta;
 	HTAB			*vertices;
@@ -30,9 +30,9 @@ struct HnswGraph
 static Buffer
 lock_block(HnswGraph *graph, BlockNumber block, bool *was_read_early)
 {
-	ReadCounters *counters = graph->reads.counters;
+	ReadCounters *counters = graph->reads->counters;
 	uint64		  used = counters->used;
-	Buffer		  buffer = block_reader_try_read(graph->reads.reader, block);
+	Buffer		  buffer = block_reader_try_read(graph->reads->reader, block);
 
 	/* An element counts as used when the search turns out to need it. */
 	if (was_read_early)
@@ -56,7 +56,7 @@ hnsw_graph_open(IndexScanDesc scan, const HnswReads *reads)
 	Buffer	   buffer;
 	bool	   is_known;
 
-	*graph = (HnswGraph){*reads, hnsw_query_create(scan)};
+	*graph = (HnswGraph){reads, hnsw_query_create(scan)};
 	if (graph->query == NULL ||
 		(buffer = lock_block(graph, HNSW_META_BLOCK, NULL)) == InvalidBuffer)
 		return NULL;
@@ -141,7 +141,7 @@ load_element(HnswGraph *graph, Vertex *vertex)
 static bool
 request_block(HnswGraph *graph, Vertex *vertex, BlockNumber block)
 {
-	const HnswReads *reads = &graph->reads;
+	const HnswReads *reads = graph->reads;
 
 	/* A block for which there is no room is read when its turn comes. */
 	if (block_reader_room(reads->reader) > 0 &&
@@ -156,7 +156,7 @@ request_block(HnswGraph *graph, Vertex *vertex, BlockNumber block)
 void
 hnsw_graph_request(HnswGraph *graph, Vertex *vertex)
 {
-	const HnswReads *reads = &graph->reads;
+	const HnswReads *reads = graph->reads;
 
 	if (vertex->state != VERTEX_KNOWN)
 		return;
@@ -164,7 +164,8 @@ hnsw_graph_request(HnswGraph *graph, Vertex *vertex)
 	graph->allowance.unused++;
 	if (request_block(graph, vertex, block_of(&vertex->tid)))
 	{
-		patience_note_hits(reads->patience, 1);
+		if (!reads->is_catching_up)
+			patience_note_hits(reads->patience, 1);
 		load_element(graph, vertex);
 	}
 	else
@@ -212,7 +213,7 @@ hnsw_graph_note_need(HnswGraph *graph, Vertex *vertex)
 	if (vertex->is_needed)
 		return;
 	vertex->is_needed = true;
-	graph->reads.counters->used += vertex->was_read_early;
+	graph->reads->counters->used += vertex->was_read_early;
 	graph->allowance.unused--;
 	graph->allowance.used++;
 }
@@ -221,7 +222,7 @@ hnsw_graph_note_need(HnswGraph *graph, Vertex *vertex)
 bool
 hnsw_graph_may_guess(const HnswGraph *graph)
 {
-	return list_length(graph->arrivals) < graph->reads.depth &&
+	return list_length(graph->arrivals) < graph->reads->depth &&
 		   allowance_left(&graph->allowance) >= hnsw_graph_max_links(graph);
 }
 
@@ -229,8 +230,8 @@ hnsw_graph_may_guess(const HnswGraph *graph)
 bool
 hnsw_graph_pays(const HnswGraph *graph)
 {
-	ReadMode mode = read_policy_mode(graph->reads.policy);
+	ReadMode mode = read_policy_mode(graph->reads->policy);
 
 	return mode == READ_FORCED ||
-		   (mode != READ_ON_DEMAND && patience_remains(graph->reads.patience));
+		   (mode != READ_ON_DEMAND && patience_remains(graph->reads->patience));
 }

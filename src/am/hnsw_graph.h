@@ -13,7 +13,7 @@
 
 typedef struct HnswGraph HnswGraph;
 
-/* What the graphs of a scan share. */
+/* What the graphs of a scan share.  It outlives them. */
 typedef struct HnswReads
 {
 	BlockReader	 *reader;
@@ -21,6 +21,7 @@ typedef struct HnswReads
 	ReadCounters *counters;
 	int			  depth;
 	Patience	 *patience; /* for elements that are in shared buffers */
+	bool is_catching_up;	/* with the search; those hits have been paid for */
 } HnswReads;
 
 typedef enum VertexState

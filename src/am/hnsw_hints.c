@@ -8,7 +8,9 @@
  * that touched any buffer has searched.
  *
  * A walk takes about as much CPU time as the search, so it starts only if misses
- * are expected, and ends when they do not come.
+ * are expected, and ends when they do not come.  One that starts late has to go
+ * through the earlier batches first.  That saves nothing, so it starts only when
+ * the search has waited long enough for it to be a small loss at worst.
  */
 #include "postgres.h"
 
@@ -20,6 +22,8 @@
 #include "am/hnsw_walk.h"
 #include "reader/observe.h"
 
+#define HIT_COST_NS (HINT_COST_US * NS_PER_US)
+
 typedef struct WalkHints
 {
 	HnswReads	  reads;  /* its reader is NULL until the first walk */
@@ -27,12 +31,14 @@ typedef struct WalkHints
 	HnswWalk	 *walk;
 
 	/* Of the present scan. */
-	bool is_wanted;
-	bool has_ended; /* no further walk could help */
-	int	 batches_walked;
-	int	 batches_searched;
-	int	 entries_expected; /* from the latest batch that was walked */
-	int	 entries_returned; /* from the latest that was searched */
+	bool	  is_wanted;
+	bool	  has_ended; /* no further walk could help */
+	int		  batches_walked;
+	int		  batches_searched;
+	int		  entries_expected; /* from the latest batch that was walked */
+	int		  entries_returned; /* from the latest that was searched */
+	int64	  search_hits;		/* in all batches; a miss has paid its way */
+	CpuBudget budget;			/* for catching up */
 } WalkHints;
 
 /*
@@ -85,6 +91,8 @@ walk_batch(WalkHints *hints, IndexScanDesc scan)
 		/* Even with no patience, it finds out if the whole index was evicted. */
 		patience.hits_left = Max(patience.hits_left, SAMPLE_SIZE);
 	}
+	hints->reads.is_catching_up = hints->batches_walked <
+								  hints->batches_searched;
 	hints->batches_walked++;
 	return hnsw_walk_batch(hints->walk, &hints->entries_expected);
 }
@@ -134,8 +142,17 @@ note_misses(WalkHints *hints, int64 misses)
 		if (read_policy_looks_ahead(policy))
 			patience_note_miss(&patience, read_policy_hints_per_read(policy));
 	}
-	hints->is_wanted = !hints->has_ended && read_policy_looks_ahead(policy) &&
-					   hnsw_scans_iterate();
+	if (hints->has_ended || !read_policy_looks_ahead(policy) ||
+		!hnsw_scans_iterate())
+		return;
+
+	cpu_budget_note_wait(&hints->budget,
+						 misses * read_policy_latency_us(policy));
+	if (cpu_budget_steps(&hints->budget, HIT_COST_NS) >= hints->search_hits)
+	{
+		cpu_budget_spend(&hints->budget, hints->search_hits, HIT_COST_NS);
+		hints->is_wanted = true;
+	}
 }
 
 static ItemPointer
@@ -157,6 +174,7 @@ next_tid(SearchHints *search, ScanDirection direction)
 	if (pages_touched() > pages)
 	{
 		hints->batches_searched++;
+		hints->search_hits += Max(pages_touched() - pages - misses, 0);
 		hints->entries_returned = 0;
 	}
 	hints->entries_returned++;
@@ -195,6 +213,8 @@ begin(SearchHints *search)
 	drop_walk(hints);
 	hints->has_ended = false;
 	hints->batches_searched = 0;
+	hints->search_hits = 0;
+	hints->budget = (CpuBudget){0};
 	hints->is_wanted = read_policy_expect_misses(hints->reads.policy, index);
 }
 

@@ -28,6 +28,12 @@ typedef struct ItemCopy
 	const pairingheap_node *original;
 } ItemCopy;
 
+typedef struct QueueCopy
+{
+	const GistQueueWatch *watch;
+	int64				  comparisons;
+} QueueCopy;
+
 static inline BlockNumber
 block_of(const pairingheap_node *node)
 {
@@ -83,8 +89,10 @@ gist_queue_starts_with_entry(const GistQueueWatch *watch)
 static int
 compare_copies(const pairingheap_node *a, const pairingheap_node *b, void *arg)
 {
-	const GistQueueWatch *watch = arg;
+	QueueCopy			 *state = arg;
+	const GistQueueWatch *watch = state->watch;
 
+	state->comparisons++;
 	return watch->compare(((const ItemCopy *) a)->original,
 						  ((const ItemCopy *) b)->original, watch->scan);
 }
@@ -124,12 +132,16 @@ copy_children(ItemCopy *parent)
  * Only from before_page(), whose page is the first in the list.  Lists the pages
  * that come before so many entries of an ordered scan, and returns their number.
  * The order holds until the scan queues more.  Leaks into the current context.
+ *
+ * It removes no further item once it has made *comparisons, and sets that to
+ * the number made.  With 0 it lists the first page alone.
  */
 int
 gist_queue_foretell(const GistQueueWatch *watch, int64 max_entries,
-					QueuedPage *pages, int max_pages)
+					int64 *comparisons, QueuedPage *pages, int max_pages)
 {
-	pairingheap *copy = pairingheap_allocate(compare_copies, (void *) watch);
+	QueueCopy	 state = {watch};
+	pairingheap *copy = pairingheap_allocate(compare_copies, &state);
 	int			 count = 0;
 
 	pairingheap_add(copy, copy_item(watch->queue->ph_root));
@@ -143,7 +155,10 @@ gist_queue_foretell(const GistQueueWatch *watch, int64 max_entries,
 			pages[count++] = (QueuedPage){block, children < 2};
 		else
 			max_entries--;
+		if (state.comparisons >= *comparisons)
+			break;
 		pairingheap_remove_first(copy);
 	}
+	*comparisons = state.comparisons;
 	return count;
 }

@@ -31,6 +31,7 @@ typedef struct QueuedPage
 extern void gist_queue_watch(GistQueueWatch *watch, IndexScanDesc scan);
 extern bool gist_queue_starts_with_entry(const GistQueueWatch *watch);
 extern int	gist_queue_foretell(const GistQueueWatch *watch, int64 max_entries,
-								QueuedPage *pages, int max_pages);
+								int64 *comparisons, QueuedPage *pages,
+								int max_pages);
 
 #endif

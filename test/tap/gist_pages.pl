@@ -142,6 +142,39 @@ if (has_extension($node, 'postgis'))
 		LATERAL (SELECT id FROM things t ORDER BY geometry(t.p) <-> geometry(s.p) LIMIT 3) t');
 }
 
+# With many dimensions, thousands of rows are queued between one page and the next.
+if (has_extension($node, 'cube'))
+{
+	$session->query(q{
+		CREATE EXTENSION cube;
+		CREATE TABLE features AS
+			SELECT cube(ARRAY(SELECT (hashint4(id * 8 + d) & 1023)::float8 FROM generate_series(1, 8) d)) AS c
+			FROM generate_series(1, 30000) id});
+	build_index($session, 'cubes ON features USING gist (c)');
+	$session->query('VACUUM ANALYZE features');
+
+	# A backend that has timed no read takes one to last 500 us.  An eighth of
+	# that pays for 1,250 comparisons, and the last forecast may overrun.
+	my $fresh = PrefetchScan::Session->new($node);
+	my (%comparisons, %plan);
+
+	$fresh->query('SET effective_io_concurrency = 1000');
+	for my $mode ('stock', 'forced')
+	{
+		set_mode($fresh, $mode);
+		$fresh->query("SELECT test.evict('{cubes}'), test.queue_comparisons('cubes')");
+		$plan{$mode} = explain_analyze($fresh, "SELECT FROM features ORDER BY c <-> cube(array_fill(500::float8, '{8}'))");
+		$comparisons{$mode} = $fresh->query("SELECT test.queue_comparisons('cubes')");
+	}
+	$fresh->quit;
+
+	my $pages = () = loaded_blocks($session, 'cubes');
+	my $extra = $comparisons{forced} - $comparisons{stock};
+
+	cmp_ok($extra, '>', 0, 'a long queue: forecasts are made');
+	cmp_ok($extra, '<=', 1.1 * 1250 * $pages, 'a long queue: their comparisons are bounded');
+}
+
 # All leaves are the root's children, so the forecast holds.
 $session->query('DROP INDEX tree; CREATE INDEX tree ON things USING gist (p)');
 $session->quit;

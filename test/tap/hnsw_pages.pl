@@ -107,6 +107,44 @@ with_index($wide, 'vector_l2_ops', 'WHERE id < 150');
 check('links on their own page',
 	"SELECT id FROM items WHERE id < 150 ORDER BY $wide <-> " . vector_sql(-1, 2000), 'default');
 
+# Each of these elements has a page to itself.
+$session->query(qq{
+	CREATE TABLE long_items AS
+		SELECT id, (@{[ vector_sql('id', 8) ]} || array_fill(0, '{1092}')::vector)::vector(1100) AS v
+		FROM generate_series(1, 2000) id});
+build_index($session, 'long_graph ON long_items USING hnsw (v vector_l2_ops) WITH (m = 6, ef_construction = 12)');
+
+# A search that goes on beyond an earlier one.  Returns the pages touched, and those requested.
+sub search_after_earlier
+{
+	my ($mode, $earlier_rows) = @_;
+	my $query = "SELECT id FROM long_items ORDER BY v <-> array_fill(0, '{1100}')::vector LIMIT";
+	my $fresh = PrefetchScan::Session->new($node);
+
+	evict($fresh, 'long_graph');
+	set_mode($fresh, 'stock');
+	$fresh->query("SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 3; SET work_mem = '64MB';
+		$query $earlier_rows");
+
+	# With the blocks that are sampled in shared buffers, no walk starts with the search.
+	$fresh->query(q{SELECT test.warm('{long_items}'), test.pg_prewarm('long_graph', 'buffer', 'main', block, block)
+		FROM generate_series(1, 9, 2) tenths, div(pg_relation_size('long_graph') / 8192 * tenths, 10) d, int8(d) block});
+	set_mode($fresh, $mode);
+	my $plan = explain_analyze($fresh, "$query 1900");
+	$fresh->quit;
+	return ($plan->{'Shared Hit Blocks'} + $plan->{'Shared Read Blocks'}, counter($plan, 'Index Blocks Requested'));
+}
+
+{
+	my ($stock) = search_after_earlier('stock', 200);
+	my ($touched, $requested) = search_after_earlier('default', 200);
+
+	cmp_ok($requested, '>', 100, 'many misses after cached batches: a walk catches up');
+	cmp_ok($touched, '<=', 1.5 * $stock, 'many misses after cached batches: those are walked once');
+	($touched) = search_after_earlier('default', 1000);
+	cmp_ok($touched, '<=', 1.02 * $stock, 'few misses after cached batches: those are not walked');
+}
+
 with_index('v::vector(256)', 'vector_l2_ops', 'WHERE id < 0');
 set_mode($session, 'forced');
 is($session->query("SELECT id FROM items WHERE id < 0 $order"), '', 'an empty index');

@@ -11,7 +11,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "access/gist_private.h"
+#include "access/gistscan.h"
 #include "access/htup_details.h"
+#include "access/relscan.h"
 #include "access/transam.h"
 #include "common/pg_prng.h"
 #include "executor/executor.h"
@@ -24,6 +27,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/tuplesort.h"
 
 PG_MODULE_MAGIC;
@@ -35,6 +39,7 @@ PG_FUNCTION_INFO_V1(drop_from_page_cache);
 PG_FUNCTION_INFO_V1(remember_buffers);
 PG_FUNCTION_INFO_V1(evict_new_buffers);
 PG_FUNCTION_INFO_V1(seed_backend);
+PG_FUNCTION_INFO_V1(queue_comparisons);
 
 #if PG_VERSION_NUM >= 180000
 #define RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
@@ -327,4 +332,47 @@ seed_backend(PG_FUNCTION_ARGS)
 {
 	pg_prng_seed(&pg_global_prng_state, PG_GETARG_INT64(0));
 	PG_RETURN_VOID();
+}
+
+static pairingheap_comparator compare_queued_items;
+static int64				  comparisons;
+
+static int
+count_and_compare(const pairingheap_node *a, const pairingheap_node *b,
+				  void *arg)
+{
+	comparisons++;
+	return compare_queued_items(a, b, arg);
+}
+
+static void
+rescan_and_count(IndexScanDesc scan, ScanKey keys, int key_count,
+				 ScanKey orderings, int ordering_count)
+{
+	pairingheap *queue;
+
+	gistrescan(scan, keys, key_count, orderings, ordering_count);
+	queue = ((GISTScanOpaque) scan->opaque)->queue;
+	compare_queued_items = queue->ph_compare;
+	queue->ph_compare = count_and_compare;
+}
+
+/*
+ * How often scans of this GiST index have compared two queued items since the
+ * last call.  Counting goes on until the index's relcache entry is rebuilt.
+ */
+Datum
+queue_comparisons(PG_FUNCTION_ARGS)
+{
+	Relation		index = index_open(PG_GETARG_OID(0), AccessShareLock);
+	IndexAmRoutine *routine = MemoryContextAlloc(index->rd_indexcxt,
+												 sizeof(IndexAmRoutine));
+	int64			count = comparisons;
+
+	*routine = *index->rd_indam;
+	routine->amrescan = rescan_and_count;
+	index->rd_indam = routine;
+	index_close(index, AccessShareLock);
+	comparisons = 0;
+	PG_RETURN_INT64(count);
 }

@@ -8,6 +8,7 @@ CREATE FUNCTION test.drop_from_page_cache(files oid[]) RETURNS void AS 'work_met
 CREATE FUNCTION test.remember_buffers() RETURNS void AS 'work_meter' LANGUAGE C;
 CREATE FUNCTION test.evict_new_buffers() RETURNS void AS 'work_meter' LANGUAGE C;
 CREATE FUNCTION test.seed_backend(seed bigint) RETURNS void AS 'work_meter' LANGUAGE C STRICT;
+CREATE FUNCTION test.queue_comparisons(gist_index regclass) RETURNS bigint AS 'work_meter' LANGUAGE C STRICT;
 
 -- The files of tables and of their TOAST tables, or of the indexes of both.
 CREATE FUNCTION test.files(tables regclass[], of_indexes boolean) RETURNS oid[]
