@@ -59,6 +59,8 @@ reset_context_if_used(MemoryContext context)
 /* Does each change to a leaf move its LSN?  Unlogged ones get fake LSNs. */
 #define btree_keeps_lsns(index) true
 
+#define INDEX_ROUTINES_ARE_ALLOCATED false
+
 #define SEGMENT_INITIALIZER_PARAMETERS void *address, void *argument
 #define get_named_segment(name, size, initialize, found) \
 	GetNamedDSMSegment(name, size, initialize, found, NULL)
@@ -83,6 +85,7 @@ typedef Instrumentation NodeInstrumentation;
 #define make_node_instrumentation(options) InstrAlloc(1, options, false)
 #define node_buffer_usage(instrument) (&(instrument)->bufusage)
 #define btree_keeps_lsns(index) RelationNeedsWAL(index)
+#define INDEX_ROUTINES_ARE_ALLOCATED true
 
 #define SEGMENT_INITIALIZER_PARAMETERS void *address
 #define get_named_segment GetNamedDSMSegment
@@ -139,13 +142,32 @@ typedef Instrumentation NodeInstrumentation;
 
 #define COUNTS_INDEX_SEARCHES true
 
-#define generates_uuid_version(function) \
-	((function) == F_UUIDV4 || (function) == F_UUIDV7_)
+#define is_uuidv4(function) ((function) == F_UUIDV4)
 #define updated_column_lists(node) ((node)->mt_updateColnosLists)
 #define BITMAP_SCANS_USE_STREAM 1
 #define io_workers_do_reads() (io_method == IOMETHOD_WORKER)
 
 typedef TBMIterateResult BitmapPage;
+#define begin_private_bitmap_iterator tbm_begin_private_iterate
+#define hashed_group_states TupleHashEntryGetAdditional
+#define create_keyless_hash_table ExecHashTableCreate
+#define create_keyless_group_table(slot, size, tuples, scratch) \
+	BuildTupleHashTable(NULL, (slot)->tts_tupleDescriptor, (slot)->tts_ops, 0, \
+						NULL, NULL, NULL, NULL, size, 0, CurrentMemoryContext, \
+						tuples, scratch, false)
+#define init_range_table_of_one(estate, entry) \
+	ExecInitRangeTable(estate, list_make1(entry), NIL, bms_make_singleton(1))
+
+/* Call before the Append is initialized. */
+static inline void
+set_append_pruning(EState *estate, Append *append, PartitionPruneInfo *pruning)
+{
+	append->part_prune_index = 0;
+	estate->es_part_prune_infos = list_make1(pruning);
+	ExecDoInitialPruning(estate);
+}
+
+#define set_no_pruning(append) ((append)->part_prune_index = -1)
 
 #define spare_pins() ((int) GetAdditionalPinLimit())
 #define count_buffer_hit_in_pg_stat_io() \
@@ -207,7 +229,7 @@ typedef struct IndexScanInstrumentation
 	uint64 nsearches;
 } IndexScanInstrumentation;
 
-#define generates_uuid_version(function) false
+#define is_uuidv4(function) false
 #define updated_column_lists(node) \
 	(((ModifyTable *) (node)->ps.plan)->updateColnosLists)
 
@@ -221,6 +243,20 @@ typedef struct IndexScanInstrumentation
 	index_beginscan_parallel(heap, index, keys, orderings, shared)
 #define parallel_index_scan_size index_parallelscan_estimate
 #define init_parallel_index_scan index_parallelscan_initialize
+
+#define begin_private_bitmap_iterator tbm_begin_iterate
+#define hashed_group_states(table, group) ((group)->additional)
+#define create_keyless_hash_table(hash) \
+	ExecHashTableCreate(hash, NIL, NIL, false)
+#define create_keyless_group_table(slot, size, tuples, scratch) \
+	BuildTupleHashTableExt(NULL, (slot)->tts_tupleDescriptor, 0, NULL, NULL, \
+						   NULL, NULL, size, 0, CurrentMemoryContext, tuples, \
+						   scratch, false)
+#define init_range_table_of_one(estate, entry) \
+	ExecInitRangeTable(estate, list_make1(entry), NIL)
+#define set_append_pruning(estate, append, pruning) \
+	((append)->part_prune_info = (pruning))
+#define set_no_pruning(append) ((append)->part_prune_info = NULL)
 
 typedef struct BitmapPage
 {

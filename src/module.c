@@ -6,19 +6,19 @@
 
 #include "fmgr.h"
 
-#include "loading/activation.h"
 #include "admin/survey.h"
 #include "compat.h"
-#include "scan/bitmap_scan.h"
-#include "scan/index_scan.h"
-#include "rows/join_keys.h"
-#include "rows/partition_keys.h"
+#include "loading/activation.h"
+#include "planner/planner.h"
 #include "query/executor_hooks.h"
 #include "query/explain.h"
 #include "query/late_children.h"
-#include "planner/planner.h"
+#include "rows/key_checkpoints.h"
+#include "rows/next_children.h"
+#include "scan/bitmap_scan.h"
+#include "scan/index_scan.h"
 #include "settings.h"
-#include "rows/toast_keys.h"
+
 #include "stats/tally.h"
 #include "writes/copy_from.h"
 #include "writes/modify_table.h"
@@ -30,10 +30,10 @@ static void
 attach_lookahead(PlanState *node, PlanState *parent)
 {
 	bitmap_scan_attach(node);
-	join_keys_attach(node);
-	partition_keys_attach(node);
+	key_checkpoints_attach(node);
+	next_children_attach(node);
 	late_children_attach(node, attach_lookahead);
-	toast_keys_attach(node);
+
 	modify_table_attach(node);
 }
 

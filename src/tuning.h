@@ -112,22 +112,43 @@
 /* Entries that can be queued in the time of the quickest read from a device. */
 #define ENTRIES_PER_MISS 2048
 
-/* Rows that are held early, and their keys. */
+/* Coming rows, and their keys. */
 
 /*
- * Rows that a node holds, and matches that one key has read ahead.  That fills
- * any usual depth when most of them share a page or are cached.
+ * Rows that are looked at early, and matches that one key has read ahead.  That
+ * fills any usual depth when most of them share a page or are cached.
  */
 #define MAX_KEYS_AHEAD 1024
 
-/* Pages that may be read for rows that are not certain, before any was needed. */
-#define SPECULATIVE_PAGES_AT_START 32
+/*
+ * Pages that may be read on a guess before any has been needed: what a table
+ * and its index have in flight at the default depth, and half as many again.
+ */
+#define GUESSED_PAGES_AT_START 48
+
+/* Tables, or indexes, that one forecast keeps busy at once: a usual chain of joins. */
+#define MAX_RELATIONS_AT_FULL_DEPTH 3
+
+/* Wrong guesses may add one read to every so many that a statement needs. */
+#define WASTE_DIVISOR 4
+
+/*
+ * One in so many shared buffers may hold a page that waits for its row.  Then
+ * several parallel workers' pages all outlast one round of the clock sweep.
+ */
+#define CACHE_SHARE_DIVISOR 16
 
 /* Probing that saves nothing takes this share of the time at most: 3%. */
 #define TIME_AT_RISK_DIVISOR 32
 
-/* What watching a row costs: two indirect calls and a few loads. */
-#define WATCH_COST_NS 5
+/*
+ * Rows by which a page's use may lag behind its row, where rows are passed on
+ * in batches: PL/pgSQL fetches 50 at a time, and an incremental sort takes 32.
+ */
+#define BATCH_LAG_ROWS 64
+
+/* Asking for the CPU time costs about as much as filtering a few rows. */
+#define ROWS_PER_TIMING 64
 
 /*
  * A TOAST table with fewer pages than this share of its table's serves about one

@@ -11,7 +11,7 @@
 
 #include "am/btree_probe.h"
 #include "am/btree_search.h"
-#include "am/support_functions.h"
+#include "listed.h"
 
 typedef struct BTreeTarget
 {
@@ -28,16 +28,21 @@ typedef struct BTreeTarget
 #define MAX_PAGES_VISITED 32
 
 static bool
-comparisons_may_fail(const ProbeShape *shape)
+is_listed(const ProbeShape *shape)
 {
 	for (int i = 0; i < shape->key_count; i++)
 	{
-		Oid compare = btree_comparison_for(shape->index, &shape->keys[i]);
+		ScanKey key = &shape->keys[i];
+		Oid		compare = btree_comparison_for(shape->index, key);
 
-		if (OidIsValid(compare) && !comparison_cannot_fail(compare))
-			return true;
+		if (OidIsValid(compare) &&
+			!support_function_is_listed(
+				compare,
+				TupleDescAttr(RelationGetDescr(shape->index), key->sk_attno - 1)
+					->atttypid))
+			return false;
 	}
-	return false;
+	return true;
 }
 
 /* _bt_getroot() would wait for the root, where a probe can be suspended. */
@@ -94,7 +99,7 @@ report_entry(Probe *probe, Page page, OffsetNumber offset)
 		return;
 	if (!BTreeTupleIsPosting(tuple))
 	{
-		probe_found_match(probe, &tuple->t_tid);
+		probe_found_match(probe, &tuple->t_tid, tuple, IndexTupleSize(tuple));
 		return;
 	}
 	count = BTreeTupleGetNPosting(tuple);
@@ -104,7 +109,8 @@ report_entry(Probe *probe, Page page, OffsetNumber offset)
 												ScanDirectionIsForward(
 													probe->shape->direction) ?
 													i :
-													count - 1 - i));
+													count - 1 - i),
+						  tuple, BTreeTupleGetPostingOffset(tuple));
 }
 
 /* The range does not keep out the nulls of a column that follows its own. */
@@ -184,4 +190,4 @@ visit(Probe *probe, Page page, BlockNumber block, uint32 level)
 	}
 }
 
-const ProbeOps btree_probe_ops = {comparisons_may_fail, prepare, begin, visit};
+const ProbeOps btree_probe_ops = {is_listed, prepare, begin, visit};

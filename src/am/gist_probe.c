@@ -2,11 +2,9 @@
  * gist_probe.c
  *	  The steps of a probe in a GiST index.
  *
- * An operator class's functions may raise an error, and trust the keys on a page.
- * So a probe calls them only for the entries that the real scan is certain to
- * test.  It takes one page at a time, in that scan's order, and searches no page
- * after it has the matches that are certain to be wanted.  Reads overlap because
- * many probes run together.
+ * It takes one page at a time, in the real scan's order, and searches no page
+ * after it has the matches that are wanted.  Reads overlap because many probes
+ * run together.
  */
 #include "postgres.h"
 
@@ -14,9 +12,11 @@
 #include "utils/float.h"
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
 #include "am/gist_probe.h"
 #include "am/index_page.h"
+#include "listed.h"
 
 /*
  * Ends a walk in a circle of damaged links.  The real scan reads the rest of a
@@ -37,31 +37,58 @@ typedef struct Search
 {
 	MemoryContext memory;
 	pairingheap	 *queue;
-	int certain_left; /* matches that the real scan will still ask for */
 } Search;
 
-static bool
-may_fail(const ProbeShape *shape)
+typedef struct GistTarget
 {
+	GISTSTATE *support;
+
+	/* One for each key and ordering, since a function may cache its argument. */
+	FmgrInfo functions[FLEXIBLE_ARRAY_MEMBER];
+} GistTarget;
+
+static bool
+is_listed(const ProbeShape *shape)
+{
+	for (int i = 0; i < shape->key_count + shape->ordering_count; i++)
+	{
+		bool	   is_key = i < shape->key_count;
+		AttrNumber column = is_key ?
+								shape->keys[i].sk_attno :
+								shape->orderings[i - shape->key_count].sk_attno;
+		Oid		   function = index_getprocid(shape->index, column,
+										  is_key ? GIST_CONSISTENT_PROC :
+													   GIST_DISTANCE_PROC);
+		Oid		   type = shape->index->rd_opcintype[column - 1];
+
+		if (IsPolymorphicType(type))
+			type = TupleDescAttr(RelationGetDescr(shape->index), column - 1)
+					   ->atttypid;
+		if (!OidIsValid(function) ||
+			!support_function_is_listed(function, type))
+			return false;
+	}
 	return true;
 }
 
 static void *
 prepare(const ProbeShape *shape)
 {
-	GISTSTATE *support;
+	GistTarget *target =
+		palloc(offsetof(GistTarget, functions) +
+			   sizeof(FmgrInfo) * (shape->key_count + shape->ordering_count));
+	GISTSTATE *support = target->support = initGISTstate(shape->index);
 
-	if (shape->certain_matches <= 0)
-		return NULL;
-	support = initGISTstate(shape->index);
 	support->tempCxt = createTempGistContext();
+	for (int i = 0; i < shape->key_count; i++)
+		fmgr_info_copy(&target->functions[i],
+					   &support->consistentFn[shape->keys[i].sk_attno - 1],
+					   CurrentMemoryContext);
 	for (int i = 0; i < shape->ordering_count; i++)
-	{
-		if (!OidIsValid(
-				support->distanceFn[shape->orderings[i].sk_attno - 1].fn_oid))
-			return NULL;
-	}
-	return support;
+		fmgr_info_copy(&target->functions[shape->key_count + i],
+					   &support->distanceFn[shape->orderings[i].sk_attno - 1],
+					   CurrentMemoryContext);
+	return target;
 }
 
 /* Ties have to come out as they do in the real scan's queue. */
@@ -92,22 +119,22 @@ begin(Probe *probe)
 										   "prefetch_scan GiST probe",
 										   ALLOCSET_SMALL_SIZES);
 	search->queue = pairingheap_allocate(comes_sooner, (void *) probe->shape);
-	search->certain_left = probe->shape->certain_matches;
 	probe->state = search;
 	probe_want_page(probe, GIST_ROOT_BLKNO, 0);
 }
 
 /* Calls a consistent or distance function.  Returns false if the key is null. */
 static bool
-call_support(const Probe *probe, FmgrInfo *functions, const ScanKeyData *key,
-			 Datum argument, Page page, OffsetNumber offset, Datum *result)
+call_support(const Probe *probe, int argument, const ScanKeyData *key,
+			 Page page, OffsetNumber offset, Datum *result)
 {
-	GISTSTATE *support = probe->prepared;
-	IndexTuple tuple = (IndexTuple) PageGetItem(page,
-												PageGetItemId(page, offset));
-	bool	   is_null;
-	bool	   recheck = false;
-	GISTENTRY  entry;
+	GistTarget *target = probe->prepared;
+	GISTSTATE  *support = target->support;
+	IndexTuple	tuple = (IndexTuple) PageGetItem(page,
+												 PageGetItemId(page, offset));
+	bool		is_null;
+	bool		recheck = false;
+	GISTENTRY	entry;
 	Datum stored = index_getattr(tuple, key->sk_attno, support->leafTupdesc,
 								 &is_null);
 
@@ -115,9 +142,10 @@ call_support(const Probe *probe, FmgrInfo *functions, const ScanKeyData *key,
 		return !is_null;
 	gistdentryinit(support, key->sk_attno - 1, &entry, stored,
 				   probe->shape->index, page, offset, false, false);
-	*result = FunctionCall5Coll(&functions[key->sk_attno - 1],
-								key->sk_collation, PointerGetDatum(&entry),
-								argument, Int16GetDatum(key->sk_strategy),
+	*result = FunctionCall5Coll(&target->functions[argument], key->sk_collation,
+								PointerGetDatum(&entry),
+								probe->arguments[argument].value,
+								Int16GetDatum(key->sk_strategy),
 								ObjectIdGetDatum(key->sk_subtype),
 								PointerGetDatum(&recheck));
 	return true;
@@ -126,15 +154,11 @@ call_support(const Probe *probe, FmgrInfo *functions, const ScanKeyData *key,
 static bool
 is_consistent(const Probe *probe, Page page, OffsetNumber offset)
 {
-	GISTSTATE *support = probe->prepared;
-
 	for (int i = 0; i < probe->shape->key_count; i++)
 	{
 		const ScanKeyData *key = &probe->shape->keys[i];
 		Datum			   passes = BoolGetDatum(true);
-		bool has_value = call_support(probe, support->consistentFn, key,
-									  probe->arguments[i].value, page, offset,
-									  &passes);
+		bool has_value = call_support(probe, i, key, page, offset, &passes);
 
 		/* An inner key does not tell whether there are nulls below it. */
 		if (key->sk_flags & SK_SEARCHNULL ? has_value && GistPageIsLeaf(page) :
@@ -148,7 +172,6 @@ static void
 enqueue(Probe *probe, Page page, OffsetNumber offset, ItemPointer tid)
 {
 	const ProbeShape *shape = probe->shape;
-	GISTSTATE		 *support = probe->prepared;
 	Search			 *search = probe->state;
 	Pending			 *pending = MemoryContextAlloc(search->memory,
 												   offsetof(Pending, distances) +
@@ -162,19 +185,11 @@ enqueue(Probe *probe, Page page, OffsetNumber offset, ItemPointer tid)
 		Datum distance = Float8GetDatum(0);
 
 		pending->distances[i].isnull =
-			!call_support(probe, support->distanceFn, &shape->orderings[i],
-						  probe->arguments[shape->key_count + i].value, page,
-						  offset, &distance);
+			!call_support(probe, shape->key_count + i, &shape->orderings[i],
+						  page, offset, &distance);
 		pending->distances[i].value = DatumGetFloat8(distance);
 	}
 	pairingheap_add(search->queue, &pending->node);
-}
-
-static void
-report_match(Probe *probe, ItemPointer tid)
-{
-	((Search *) probe->state)->certain_left--;
-	probe_found_match(probe, tid);
 }
 
 /* Returns false if the real scan would not go on from here as we would. */
@@ -183,7 +198,7 @@ search_page(Probe *probe, Page page)
 {
 	const GISTPageOpaqueData *opaque =
 		index_page_special(page, sizeof(GISTPageOpaqueData));
-	MemoryContext scratch = ((GISTSTATE *) probe->prepared)->tempCxt;
+	MemoryContext scratch = ((GistTarget *) probe->prepared)->support->tempCxt;
 
 	if (opaque == NULL || GistFollowRight(page))
 		return false;
@@ -209,7 +224,7 @@ search_page(Probe *probe, Page page)
 		if (is_consistent(probe, page, offset))
 		{
 			if (GistPageIsLeaf(page) && probe->shape->ordering_count == 0)
-				report_match(probe, &tuple->t_tid);
+				probe_found_match(probe, &tuple->t_tid, NULL, 0);
 			else
 				enqueue(probe, page, offset, &tuple->t_tid);
 		}
@@ -225,8 +240,7 @@ name_next_page(Probe *probe)
 {
 	Search *search = probe->state;
 
-	while (!pairingheap_is_empty(search->queue) &&
-		   (search->certain_left > 0 || probe->matches_left > 0))
+	while (!pairingheap_is_empty(search->queue) && probe->matches_left > 0)
 	{
 		Pending *next = (Pending *) pairingheap_remove_first(search->queue);
 
@@ -236,20 +250,19 @@ name_next_page(Probe *probe)
 							0);
 			return true;
 		}
-		report_match(probe, &next->tid);
+		probe_found_match(probe, &next->tid, NULL, 0);
 	}
 	return false;
 }
 
-/* A page that is likely but not certain to be needed is only loaded. */
 static void
 visit(Probe *probe, Page page, BlockNumber block, uint32 tag)
 {
 	Search *search = probe->state;
 
-	if (search->certain_left <= 0 || probe->pages_visited > MAX_PAGES_VISITED ||
+	if (probe->matches_left <= 0 || probe->pages_visited > MAX_PAGES_VISITED ||
 		!search_page(probe, page) || !name_next_page(probe))
 		MemoryContextDelete(search->memory);
 }
 
-const ProbeOps gist_probe_ops = {may_fail, prepare, begin, visit};
+const ProbeOps gist_probe_ops = {is_listed, prepare, begin, visit};

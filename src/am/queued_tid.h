@@ -5,6 +5,7 @@
 #ifndef PREFETCH_SCAN_QUEUED_TID_H
 #define PREFETCH_SCAN_QUEUED_TID_H
 
+#include "access/itup.h"
 #include "storage/buf.h"
 #include "storage/itemptr.h"
 
@@ -23,6 +24,18 @@ typedef struct QueuedTid
 	OffsetNumber index_offset;
 	uint16		 tuple_offset;
 } QueuedTid;
+
+/* An entry that a scan has yet to come to. */
+typedef struct ComingEntry
+{
+	BlockNumber	 block;
+	OffsetNumber offset;
+	bool		 is_queued; /* so the scan is reading its page */
+
+	/* For an index-only scan.  The tuple lasts until the scan moves. */
+	IndexTuple tuple;
+	TupleDesc  descriptor;
+} ComingEntry;
 
 static inline void
 queued_tid_set(QueuedTid *entry, const ItemPointerData *tid)

@@ -152,6 +152,7 @@ next_block(TableScanDesc scan, TBMIterateResult *page)
 		note_miss(stand_in, page->blockno);
 	stand_in->misses_in_a_row = missed ? stand_in->misses_in_a_row + 1 : 0;
 	stand_in->hit = !missed;
+	bitmap_run_notify(stand_in->run, false);
 	stand_in_for_heap(stand_in, scan);
 	return has_rows;
 }

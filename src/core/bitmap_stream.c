@@ -119,7 +119,12 @@ take_page(BitmapHeapScanState *node, BitmapPage *page)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (page->blockno < scan->rs_nblocks || IsolationIsSerializable())
+		{
+			if (node->pstate)
+				bitmap_run_note_page(query_node_known(&node->ss.ps)->bitmap_run,
+									 page);
 			return true;
+		}
 	}
 	return false;
 }
@@ -268,27 +273,45 @@ next_queued_page(BitmapStream *stream, TBMIterateResult *page)
 	return found;
 }
 
-static BlockNumber
-next_block(ReadStream *read_stream, void *argument, void *per_buffer_data)
+static inline bool
+next_page(BitmapStream *stream, TBMIterateResult *page)
 {
-	BitmapStream	 *stream = argument;
-	TBMIterateResult *page = per_buffer_data;
-
 	bitmap_run_note_work(stream->run);
 	if (stream->queued && bitmap_queue_is_idle(stream->queue))
 		stream->queued = false;
 	if (likely(!stream->queued))
 	{
 		if (!take_page(stream->node, page))
-			return InvalidBlockNumber;
+			return false;
 		if (unlikely(stream->reads_seen != observed_reads() ||
 					 stream->lookups_left > 0 || stream->forced))
 			consider_queue(stream, page);
 	}
-	if (stream->queued && !next_queued_page(stream, page))
-		return InvalidBlockNumber;
-	stream->handed++;
-	return page->blockno;
+	return !stream->queued || next_queued_page(stream, page);
+}
+
+/* After the last page the stream calls no more, however many it still holds. */
+static pg_noinline void
+notify_listener(BitmapStream *stream, bool is_last_call)
+{
+	bool in_batch = leave_batch();
+
+	bitmap_run_notify(stream->run, is_last_call);
+	if (in_batch)
+		hold_back_reads();
+}
+
+static BlockNumber
+next_block(ReadStream *read_stream, void *argument, void *per_buffer_data)
+{
+	BitmapStream	 *stream = argument;
+	TBMIterateResult *page = per_buffer_data;
+	bool			  has_page = next_page(stream, page);
+
+	stream->handed += has_page;
+	if (unlikely(stream->run->listener.notify != NULL))
+		notify_listener(stream, !has_page);
+	return has_page ? page->blockno : InvalidBlockNumber;
 }
 
 /* The node begins a scan of its own only if it finds none. */

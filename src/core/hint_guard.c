@@ -19,8 +19,11 @@
 #include "miscadmin.h"
 #include "storage/condition_variable.h"
 #include "storage/lwlock.h"
+#include "storage/proc.h"
+#include "storage/sinval.h"
 #include "storage/smgr.h"
 #include "utils/guc.h"
+#include "utils/inval.h"
 #include "utils/wait_event.h"
 
 #include "compat.h"
@@ -50,6 +53,7 @@ hold_interrupts_and_try(HintAction action, void *argument)
 	client_min_messages = ERROR;
 	PG_TRY();
 	{
+		error_context_stack = NULL;
 		action(argument);
 	}
 	PG_CATCH();
@@ -97,6 +101,74 @@ try_buffers_for_hint(HintAction action, void *argument, ResourceOwner *owner)
 		release_hint_owner(owner);
 	}
 	RESUME_INTERRUPTS();
+	return succeeded;
+}
+
+/* A parallel worker's error is passed on under another stack of callbacks. */
+static void
+note_own_message(void *code)
+{
+	*(volatile int *) code = geterrcode();
+}
+
+/* The last is that of a parallel worker that has been lost. */
+static bool
+is_interruption(int code)
+{
+	return ERRCODE_TO_CATEGORY(code) == ERRCODE_OPERATOR_INTERVENTION ||
+		   ERRCODE_TO_CATEGORY(code) == ERRCODE_TRANSACTION_ROLLBACK ||
+		   code == ERRCODE_LOCK_NOT_AVAILABLE ||
+		   code == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+}
+
+/*
+ * This work can take long, so here interrupts are let in, and told from its own
+ * errors afterwards.
+ */
+bool
+try_work_for_hint(HintAction action, HintAction undo, void *argument,
+				  ResourceOwner *owner)
+{
+	ResourceOwner		 callers_owner = CurrentResourceOwner;
+	MemoryContext		 context = CurrentMemoryContext;
+	uint32				 holdoffs = InterruptHoldoffCount;
+	uint64				 invalidations = SharedInvalidMessageCounter;
+	volatile int		 own_code = ERRCODE_SUCCESSFUL_COMPLETION;
+	volatile bool		 succeeded = true;
+	ErrorContextCallback callback = {error_context_stack, note_own_message,
+									 (void *) &own_code};
+
+	if (*owner == NULL)
+		*owner = ResourceOwnerCreate(callers_owner, "prefetch_scan");
+	CurrentResourceOwner = *owner;
+	PG_TRY();
+	{
+		error_context_stack = &callback;
+		action(argument);
+	}
+	PG_CATCH();
+	{
+		CurrentResourceOwner = callers_owner;
+		MemoryContextSwitchTo(context);
+		pgstat_report_wait_end();
+		LWLockReleaseAll();
+		ConditionVariableCancelSleep();
+		LockErrorCleanup();
+		release_hint_owner(owner);
+		undo(argument);
+		if (geterrcode() != own_code || is_interruption(own_code))
+			PG_RE_THROW();
+
+		InterruptHoldoffCount = holdoffs;
+		FlushErrorState();
+		succeeded = false;
+	}
+	PG_END_TRY();
+	CurrentResourceOwner = callers_owner;
+
+	/* The error may have cut an invalidation short. */
+	if (!succeeded && invalidations != SharedInvalidMessageCounter)
+		InvalidateSystemCaches();
 	return succeeded;
 }
 

@@ -20,6 +20,15 @@ typedef void (*HintAction)(void *argument);
 extern bool try_files_for_hint(HintAction action, void *argument);
 extern bool try_buffers_for_hint(HintAction action, void *argument,
 								 ResourceOwner *owner);
+
+/*
+ * Likewise, for work that also opens relations and calls what listed.c admits.
+ * After any error, even one that goes on, "undo" is called.  Code that must not
+ * fail unnoticed sets error_context_stack to NULL while it runs.
+ */
+extern bool try_work_for_hint(HintAction action, HintAction undo,
+							  void *argument, ResourceOwner *owner);
+
 extern void release_hint_owner(ResourceOwner *owner);
 
 /* The size of the main fork, or 0 if it cannot be found. */

@@ -7,7 +7,8 @@
  * about them.  So we have the server allocate one of each, and compare its size
  * with our sizeof, which cannot show a change that keeps the size.  Where the
  * server allocates none, we have it set or read the member that we use.
- * docs/internals/core.md lists what is used.
+ * docs/internals/core.md lists what is used, and executor_layout.c checks the
+ * executor's part of it.
  *
  * This runs in the postmaster too, so it reads no catalog.
  */
@@ -19,58 +20,24 @@
 #include "access/heapam.h"
 #include "access/heaptoast.h"
 #include "access/nbtree.h"
-#include "access/parallel.h"
 #include "access/relscan.h"
-#include "executor/executor.h"
+#include "commands/trigger.h"
 #include "miscadmin.h"
+#include "partitioning/partbounds.h"
 #include "storage/buf_internals.h"
 #include "storage/ipc.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
+#include "utils/partcache.h"
 #include "utils/resowner.h"
 
 #include "compat.h"
 #include "core/async_reads.h"
+#include "loading/executor_layout.h"
+#include "loading/layout_sample.h"
 #include "loading/server_layout.h"
 
-static bool matches = true;
-
 static shmem_startup_hook_type previous_startup_hook;
-
-static void
-expect(bool as_built, const char *name)
-{
-	if (as_built || !matches)
-		return;
-	matches = false;
-
-	/* Its leader has warned already. */
-	if (IsParallelWorker())
-		return;
-	ereport(
-		WARNING, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		errmsg(
-			"prefetch_scan is not active, because it does not match this server"),
-		errdetail(
-			"The server's %s differs from that of PostgreSQL %s, for which the library was built.",
-			name, PG_VERSION),
-		errhint(
-			"Build the library against this server's headers, and install it again."));
-}
-
-/* Allocates in the object's own context, to get the same overhead. */
-static bool
-has_size(void *object, Size size)
-{
-	void *ours = MemoryContextAlloc(GetMemoryChunkContext(object), size);
-
-	return GetMemoryChunkSpace(object) == GetMemoryChunkSpace(ours);
-}
-
-#define expect_size(object, type) expect(has_size(object, sizeof(type)), #type)
-
-/* For the server to look at.  It has room to spare, in case the server's is larger. */
-#define roomy_zeroed(type) ((type *) palloc0(4 * sizeof(type)))
 
 static void
 do_nothing(void *argument)
@@ -119,7 +86,7 @@ check_gist_queue(IndexScanDesc scan)
 	queue = ((GISTScanOpaque) scan->opaque)->queue;
 	expect_size(queue, pairingheap);
 	row->blkno = InvalidBlockNumber;
-	expect(matches && queue->ph_compare(&row->phNode, &page->phNode, scan) > 0,
+	expect(queue->ph_compare(&row->phNode, &page->phNode, scan) > 0,
 		   "GISTSearchItem");
 }
 
@@ -127,42 +94,42 @@ check_gist_queue(IndexScanDesc scan)
 static void
 check_heap_scan(Relation relation)
 {
-	ResourceOwner callers_owner = CurrentResourceOwner;
-	ResourceOwner owner = ResourceOwnerCreate(NULL, "prefetch_scan layout");
 	TableScanDesc scan;
 
-	CurrentResourceOwner = owner;
+	expect(table_block_parallelscan_estimate(relation) ==
+			   sizeof(ParallelBlockTableScanDescData),
+		   "ParallelBlockTableScanDescData");
+	if (!layout_matches_so_far)
+		return;
 	scan = heap_beginscan(relation, NULL, 0, NULL,
 						  &roomy_zeroed(ParallelBlockTableScanDescData)->base,
 						  0);
 	expect_size(scan, HeapScanDescData);
+	expect_size(((HeapScanDesc) scan)->rs_parallelworkerdata,
+				ParallelBlockTableScanWorkerData);
 	heap_endscan(scan);
-	CurrentResourceOwner = callers_owner;
-	ResourceOwnerDelete(owner);
 }
 
 static void
 check_scans(void)
 {
 	/* Beginning a scan reads little more of a relation than its number of columns. */
-	RelationData  relation = {.rd_att = CreateTemplateTupleDesc(0),
-							  .rd_rel = roomy_zeroed(FormData_pg_class),
-							  .rd_index = roomy_zeroed(FormData_pg_index)};
-	IndexScanDesc scan = btbeginscan(&relation, 0, 0);
-	IndexScanDesc gist = gistbeginscan(&relation, 0, 0);
+	Relation	  relation = sample_relation(RELKIND_RELATION);
+	IndexScanDesc scan = btbeginscan(relation, 0, 0);
+	IndexScanDesc gist = gistbeginscan(relation, 0, 0);
 
 	expect_size(scan, IndexScanDescData);
-	if (!matches)
+	if (!layout_matches_so_far)
 		return;
 	expect_size(scan->opaque, BTScanOpaqueData);
-	expect(has_size(_bt_mkscankey(&relation, NULL),
+	expect(has_size(_bt_mkscankey(relation, NULL),
 					offsetof(BTScanInsertData, scankeys)),
 		   "BTScanInsertData");
-	expect_size(hashbeginscan(&relation, 0, 0)->opaque, HashScanOpaqueData);
-	expect_size(begin_heap_fetch(&relation), IndexFetchHeapData);
-	check_heap_scan(&relation);
+	expect_size(hashbeginscan(relation, 0, 0)->opaque, HashScanOpaqueData);
+	expect_size(begin_heap_fetch(relation), IndexFetchHeapData);
+	check_heap_scan(relation);
 	expect_size(gist->opaque, GISTScanOpaqueData);
-	if (!matches)
+	if (!layout_matches_so_far)
 		return;
 	expect_size(((GISTScanOpaque) gist->opaque)->giststate, GISTSTATE);
 	check_gist_queue(gist);
@@ -193,65 +160,49 @@ check_routines(void)
 		   "TableAmRoutine");
 	expect(GetIndexAmRoutine(F_BTHANDLER)->amparallelrescan == btparallelrescan,
 		   "IndexAmRoutine");
+
+	/* index_tap.c copies one, so a further member at its end matters too. */
+	if (INDEX_ROUTINES_ARE_ALLOCATED)
+		expect_size((void *) GetIndexAmRoutine(F_BTHANDLER), IndexAmRoutine);
 }
 
-/* The original has room to spare, in case the server's nodes are larger. */
-static void *
-node_from_server(NodeTag tag)
-{
-	union
-	{
-		Node node;
-		char room[4 * sizeof(CustomScan)];
-	} original;
-
-	memset(&original, 0, sizeof(original));
-	original.node.type = tag;
-	return copyObjectImpl(&original);
-}
-
-static PlanState *
-state_from_server(void *plan, EState *executor)
-{
-	return ExecInitNode(plan, executor, EXEC_FLAG_EXPLAIN_ONLY);
-}
-
-/* The states of scans and joins cannot be made without a catalog. */
 static void
-check_node_states(void)
+check_triggers(void)
 {
-	EState		*executor = CreateExecutorState();
-	Plan		*result = node_from_server(T_Result);
-	Plan		*limit = node_from_server(T_Limit);
-	Append		*append = node_from_server(T_Append);
-	MergeAppend *merge = node_from_server(T_MergeAppend);
+	TriggerDesc *original = roomy_zeroed(TriggerDesc);
+	TriggerDesc *copy;
 
-	expect_size(executor, EState);
-	expect(has_size(state_from_server(result, executor), sizeof(ResultState)),
-		   "PlanState");
-	expect_size(append, Append);
-	expect_size(merge, MergeAppend);
-	if (!matches)
-		return;
+	original->triggers = roomy_zeroed(Trigger);
+	original->triggers->tgname = "";
+	original->numtriggers = 1;
+	copy = CopyTriggerDesc(original);
+	expect(copy && has_size(copy, sizeof(TriggerDesc)), "TriggerDesc");
+	expect_size(copy->triggers, Trigger);
+}
 
-	outerPlan(limit) = result;
-	append->appendplans = merge->mergeplans = list_make1(result);
-#if PG_VERSION_NUM >= 180000
-	append->part_prune_index = merge->part_prune_index = -1;
-#endif
-	expect_size(state_from_server(limit, executor), LimitState);
-	expect_size(state_from_server(append, executor), AppendState);
-	expect_size(state_from_server(merge, executor), MergeAppendState);
+/* A default partition has no values, so no function is needed to sort them. */
+static void
+check_partition_bounds(void)
+{
+	PartitionBoundSpec *bound = sample_node(PartitionBoundSpec);
+	PartitionKey		key = roomy_zeroed(PartitionKeyData);
+	int				   *order;
+
+	key->strategy = PARTITION_STRATEGY_LIST;
+	bound->strategy = PARTITION_STRATEGY_LIST;
+	bound->is_default = true;
+	expect_size(partition_bounds_create(&bound, 1, key, &order),
+				PartitionBoundInfoData);
 }
 
 /* Those that we make or change. */
 static void
 check_nodes(void)
 {
-	expect_size(node_from_server(T_CustomScan), CustomScan);
-	expect_size(node_from_server(T_IndexScan), IndexScan);
-	expect_size(node_from_server(T_IndexOnlyScan), IndexOnlyScan);
-	expect_size(node_from_server(T_PlannedStmt), PlannedStmt);
+	(void) sample_node(CustomScan);
+	(void) sample_node(IndexScan);
+	(void) sample_node(IndexOnlyScan);
+	(void) sample_node(PlannedStmt);
 }
 
 static bool
@@ -282,8 +233,9 @@ shared_memory_is_ready(void)
 
 /* Each may hand the server a structure that an earlier one vouches for. */
 static void (*const checks[])(void) = {
-	check_memory_context, check_relation, check_routines,	 check_scans,
-	check_async_reads,	  check_nodes,	  check_node_states,
+	check_memory_context, check_relation,		  check_routines,
+	check_scans,		  check_async_reads,	  check_nodes,
+	check_triggers,		  check_partition_bounds, executor_layout_check,
 };
 
 void
@@ -294,9 +246,15 @@ server_layout_check(void)
 													"prefetch_scan layout",
 													ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	ResourceOwner callers_owner = CurrentResourceOwner;
+	ResourceOwner owner = ResourceOwnerCreate(NULL, "prefetch_scan layout");
 
-	for (size_t i = 0; i < lengthof(checks) && matches; i++)
+	/* The server counts references to the made-up relations. */
+	CurrentResourceOwner = owner;
+	for (size_t i = 0; i < lengthof(checks) && layout_matches_so_far; i++)
 		checks[i]();
+	CurrentResourceOwner = callers_owner;
+	ResourceOwnerDelete(owner);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 
@@ -312,5 +270,5 @@ server_layout_check(void)
 bool
 server_layout_matches(void)
 {
-	return matches;
+	return layout_matches_so_far;
 }

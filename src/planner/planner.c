@@ -12,15 +12,15 @@
 #include "miscadmin.h"
 #include "optimizer/planner.h"
 
-#include "loading/activation.h"
 #include "compat.h"
+#include "keys/stage.h"
+#include "loading/activation.h"
 #include "planner/eligibility.h"
 #include "planner/make_nodes.h"
 #include "planner/planner.h"
 #include "planner/toast_tables.h"
 #include "query/appends.h"
 #include "query/marks.h"
-#include "rows/subqueries.h"
 #include "settings.h"
 
 #define NO_LIMIT (-1)
@@ -192,7 +192,7 @@ rewrite_plan(Plan **link, Context context)
 	shape = rewrite_node(link, context);
 
 	if (context.searching_subplans &&
-		subqueries_include(*link, context.searching_subplans))
+		plan_calls_subplan(*link, context.searching_subplans))
 	{
 		if (!shape.single_row || IsA(*link, Agg))
 			plan_set_mark(*link, MARK_SUBQUERIES);

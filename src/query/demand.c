@@ -11,6 +11,7 @@
 #include "common/int.h"
 #include "miscadmin.h"
 
+#include "core/hash_tables.h"
 #include "query/appends.h"
 #include "query/demand.h"
 #include "query/query_state.h"
@@ -120,7 +121,7 @@ consumption_by(const PlanState *parent, PlanState *child)
 			return join_consumption((const JoinState *) parent, child);
 		case T_HashJoinState:
 			/* It fetches a first row, and stops there if the table turns out empty. */
-			if (((const HashJoinState *) parent)->hj_HashTable == NULL)
+			if (!hash_join_has_table((const HashJoinState *) parent))
 				return MAY_STOP;
 			return ((const JoinState *) parent)->jointype == JOIN_INNER ?
 					   join_consumption((const JoinState *) parent, child) :
@@ -155,24 +156,6 @@ consumption_by(const PlanState *parent, PlanState *child)
 	}
 }
 
-/* By the node's interceptors, from the outermost up to "end". */
-static int
-rows_held_before(PlanState *node, const Interceptor *end)
-{
-	int rows = 0;
-
-	for (const Interceptor *each = query_node_of(node)->interceptor;
-		 each != end; each = each->inner)
-		rows += each->held_rows;
-	return rows;
-}
-
-int
-rows_held_from(PlanState *node)
-{
-	return rows_held_before(node, NULL);
-}
-
 static int64
 demand_of_caller(const PlanState *node)
 {
@@ -185,15 +168,15 @@ demand_of_caller(const PlanState *node)
 	return (int64) (query->rows_requested - query->estate->es_processed);
 }
 
-static Demand demand_within(PlanState *node, const Interceptor *interceptor);
-
-static Demand
-demand_of_parent(PlanState *node)
+/* For a node that is being asked for a row.  That row counts. */
+Demand
+demand_on_node(PlanState *node)
 {
 	PlanState  *parent = query_node_parent(node);
 	Consumption consumption;
 	Demand		demand;
 
+	check_stack_depth();
 	if (parent == NULL)
 		return (Demand){demand_of_caller(node)};
 
@@ -201,7 +184,7 @@ demand_of_parent(PlanState *node)
 	{
 		int64 left = limit_rows_left((LimitState *) parent);
 
-		demand = demand_within(parent, NULL);
+		demand = demand_on_node(parent);
 		if (left == ALL_ROWS)
 			return demand;
 		return (Demand){Min(demand.rows, left), (LimitState *) parent};
@@ -210,35 +193,8 @@ demand_of_parent(PlanState *node)
 	consumption = consumption_by(parent, node);
 	if (consumption == TAKES_ALL || consumption == MAY_STOP)
 		return (Demand){consumption == TAKES_ALL ? ALL_ROWS : 0};
-	demand = demand_within(parent, NULL);
+	demand = demand_on_node(parent);
 	if (consumption == PASSES_ANY && demand.rows != ALL_ROWS)
 		demand.rows = 0;
 	return demand;
-}
-
-/* Rows that are held further out meet part of the demand already. */
-static Demand
-demand_within(PlanState *node, const Interceptor *interceptor)
-{
-	Demand demand;
-
-	check_stack_depth();
-	demand = demand_of_parent(node);
-	if (demand.rows != ALL_ROWS)
-		demand.rows = Max(demand.rows - rows_held_before(node, interceptor), 0);
-	return demand;
-}
-
-/* For a node that is being asked for a row.  That row counts. */
-Demand
-demand_on_node(PlanState *node)
-{
-	return demand_within(node, NULL);
-}
-
-/* For one that is being asked for a row.  That row counts, and those that it holds. */
-Demand
-demand_on(const Interceptor *interceptor)
-{
-	return demand_within(interceptor->node, interceptor);
 }

@@ -5,7 +5,7 @@
 #ifndef PREFETCH_SCAN_DEMAND_H
 #define PREFETCH_SCAN_DEMAND_H
 
-#include "query/intercept.h"
+#include "nodes/execnodes.h"
 
 #define ALL_ROWS PG_INT64_MAX
 
@@ -15,9 +15,8 @@ typedef struct Demand
 	const LimitState *limit; /* the nearest that may end the query, if any */
 } Demand;
 
-extern int64  limit_rows_left(const LimitState *limit);
-extern int	  rows_held_from(PlanState *node);
+extern int64 limit_rows_left(const LimitState *limit);
+
 extern Demand demand_on_node(PlanState *node);
-extern Demand demand_on(const Interceptor *interceptor);
 
 #endif

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "utils/rel.h"
 
 #include "query/hints.h"

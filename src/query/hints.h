@@ -53,6 +53,12 @@ hints_note_activity(NodeHints *hints)
 		hints_activate(hints);
 }
 
+static inline NodeHints *
+hints_of_counters(Counters *counters)
+{
+	return (NodeHints *) ((char *) counters - offsetof(NodeHints, counters));
+}
+
 extern void hints_release_pins(QueryState *query);
 extern void hints_end(QueryState *query);
 

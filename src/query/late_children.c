@@ -9,8 +9,8 @@
 
 #include "access/parallel.h"
 
+#include "core/intercept.h"
 #include "query/appends.h"
-#include "query/intercept.h"
 #include "query/late_children.h"
 
 typedef struct LateChildren
@@ -43,6 +43,6 @@ late_children_attach(PlanState *node, NodeVisitor attach)
 		!is_known_parent(node->plan) || append_child_count(node) > 0)
 		return;
 	late = palloc_object(LateChildren);
-	*late = (LateChildren){{LAYER_OBSERVE, first_row}, attach};
+	*late = (LateChildren){{LAYER_FIRST_CALL, first_row}, attach};
 	intercept(node, &late->first_call);
 }

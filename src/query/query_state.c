@@ -12,6 +12,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
 
+#include "core/memory_context.h"
 #include "query/appends.h"
 #include "query/query_state.h"
 
@@ -30,15 +31,14 @@ forget_query(void *query)
 QueryState *
 query_state_find(const EState *estate)
 {
+	QueryState *query;
+
 	if (latest_query_state && latest_query_state->estate == estate)
 		return latest_query_state;
-	for (MemoryContextCallback *callback = estate->es_query_cxt->reset_cbs;
-		 callback; callback = callback->next)
-	{
-		if (callback->func == forget_query)
-			return latest_query_state = callback->arg;
-	}
-	return NULL;
+	query = context_callback_argument(estate->es_query_cxt, forget_query);
+	if (query)
+		latest_query_state = query;
+	return query;
 }
 
 QueryState *

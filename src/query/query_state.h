@@ -17,15 +17,26 @@ typedef struct NodeState
 	int		   references; /* to a subplan's top node */
 
 	struct Interceptor *interceptor; /* the outermost */
-	bool				is_executing;
-	bool				awaits_rescan;
 
 	struct NodeHints *hints;
 	struct Counters	 *from_workers;
 
-	uint8 risk[2]; /* answers that are kept, plus one */
+	/* For the look-ahead of its keys, its large values and its writes; or NULL. */
+	struct NodeHints *key_hints;
+	struct NodeHints *value_hints;
+	struct Write	 *write;
+	struct Stage	 *stage;
+	struct Subquery	 *subquery; /* of which this is the top node */
 
-	struct InnerSide *inner_side; /* of which this is the top node */
+	/* For seeing its coming rows. */
+	struct RowQueue	 *queue;
+	struct Source	 *source;
+	struct BitmapRun *bitmap_run;
+	bool			  is_source_known;
+	bool			  counts_rows;
+	bool			  has_inner_checkpoint;
+	int				  running_chunk;
+	int64			  rows_returned;
 } NodeState;
 
 typedef struct QueryState
@@ -43,11 +54,17 @@ typedef struct QueryState
 	struct NodeHints *active_hints; /* those that have run in this call */
 	List			 *carriers;		/* see worker_counters.c */
 
-	/* What all of the statement's look-ahead draws on. */
-	struct Speculation *speculation;
-	Size				held_bytes;
+	/* What the look-ahead for keys shares. */
+	struct Forecaster *forecaster; /* NULL until the first miss */
+	Size			   held_bytes;
+	int				   searches;
+	const SubPlan	 **init_plans; /* by the parameters that they set */
 
-	List *toast_tables;
+	/* Answers that are worked out when they are first needed. */
+	bool knows_hidden_rows;
+	bool has_hidden_rows;
+	bool knows_writes;
+	bool may_write;
 
 	/* For query_state.c alone. */
 	NodeState			**nodes; /* by plan_number() */

@@ -18,9 +18,9 @@
 #include "storage/spin.h"
 
 #include "compat.h"
+#include "core/intercept.h"
 #include "core/plan_tree.h"
 #include "query/hints.h"
-#include "query/intercept.h"
 #include "query/worker_counters.h"
 
 typedef struct SharedNode

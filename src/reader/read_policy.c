@@ -199,6 +199,14 @@ read_policy_expect_misses(ReadPolicy *policy, Relation relation)
 	return read_policy_looks_ahead(policy);
 }
 
+/* The caller knows from earlier statements that its blocks are not cached. */
+void
+read_policy_assume_misses(ReadPolicy *policy)
+{
+	policy->has_started = true;
+	controller_expect_misses(policy->controller);
+}
+
 bool
 read_policy_looks_ahead(const ReadPolicy *policy)
 {

@@ -19,6 +19,7 @@ extern bool		   read_policy_can_wait(void);
 extern ReadPolicy *read_policy_create(Relation relation);
 extern void		   read_policy_note_miss(ReadPolicy *policy);
 extern bool	 read_policy_expect_misses(ReadPolicy *policy, Relation relation);
+extern void	 read_policy_assume_misses(ReadPolicy *policy);
 extern bool	 read_policy_looks_ahead(const ReadPolicy *policy);
 extern int64 read_policy_saved_us(const ReadPolicy *policy);
 extern int64 read_policy_latency_us(const ReadPolicy *policy);

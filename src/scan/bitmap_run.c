@@ -42,4 +42,5 @@ bitmap_run_stop(BitmapRun *run)
 	if (run->running && run->on_stop)
 		run->on_stop(run->argument, true);
 	run->running = run->looked_ahead = false;
+	run->taken = 0;
 }

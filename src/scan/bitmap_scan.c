@@ -14,7 +14,7 @@
 #include "am/table_am.h"
 #include "core/bitmap_heap.h"
 #include "core/bitmap_index.h"
-#include "query/intercept.h"
+#include "core/intercept.h"
 #include "reader/read_policy.h"
 #include "scan/bitmap_scan.h"
 
@@ -73,10 +73,50 @@ bitmap_scan_attach(PlanState *node)
 		return;
 
 	state = palloc0_object(BitmapHints);
+	query_node_of(node)->bitmap_run = &state->run;
 	hints_register(&state->run.hints, node, &methods);
 	if (io_direct_flags & IO_DIRECT_DATA)
 		state->run.hints.limitation =
 			"direct I/O leaves a bitmap's heap pages to the server";
-	state->first_call = (Interceptor){LAYER_NODE, first_row};
+	state->first_call = (Interceptor){LAYER_FIRST_CALL, first_row};
 	intercept(node, &state->first_call);
+}
+
+/* The node's table may be one that we leave alone. */
+void
+bitmap_scan_set_listener(PlanState *node, ScanListener listener)
+{
+	BitmapRun *run = query_node_of(node)->bitmap_run;
+
+	if (run)
+		run->listener = listener;
+}
+
+bool
+bitmap_scan_is_taking_page(PlanState *node)
+{
+	return query_node_of(node)->bitmap_run->is_taking_page;
+}
+
+/*
+ * For a parallel scan: the first page from this block on that this process has
+ * taken from the bitmap.  Pages are remembered from the first call on.
+ */
+bool
+bitmap_scan_taken_page(PlanState *node, BlockNumber first, BitmapPage *page)
+{
+	BitmapRun *run = query_node_of(node)->bitmap_run;
+	uint64	   position = run->taken;
+
+	if (run->taken_pages == NULL)
+		run->taken_pages =
+			MemoryContextAlloc(node->state->es_query_cxt,
+							   sizeof(BitmapPage) * MAX_KEYS_AHEAD);
+
+	while (position > 0 && run->taken - position < MAX_KEYS_AHEAD &&
+		   run->taken_pages[(position - 1) % MAX_KEYS_AHEAD].blockno >= first)
+		position--;
+	if (position < run->taken)
+		*page = run->taken_pages[position % MAX_KEYS_AHEAD];
+	return position < run->taken;
 }

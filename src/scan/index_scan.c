@@ -19,8 +19,8 @@
 #include "compat.h"
 #include "core/heap_pin.h"
 #include "query/demand.h"
+#include "query/effects.h"
 #include "query/explain.h"
-#include "query/risk.h"
 #include "scan/index_columns.h"
 #include "scan/index_scan.h"
 #include "scan/reorder.h"
@@ -46,13 +46,14 @@ typedef struct ScanNode
 	ExprContext			*runtime_context;
 	bool				 keys_ready;
 
-	ExprState  *recheck;
-	Reorder	   *reorder;
-	Bitmapset  *name_columns; /* that the index stores as C strings */
+	ExprState	*recheck;
+	Reorder		*reorder;
+	Bitmapset	*name_columns; /* that the index stores as C strings */
+	ScanListener listener;
+
 	LimitState *limit;
 	bool		sought_limit;
-	bool		statement_may_write;
-	bool		sought_effects;
+
 } ScanNode;
 
 #define SCAN_STATE(node) (&(node)->css.ss)
@@ -73,7 +74,7 @@ rows_wanted(void *argument)
 
 	if (node->limit == NULL || !ScanDirectionIsForward(estate->es_direction))
 		return PG_INT64_MAX;
-	return Max(limit_rows_left(node->limit) - rows_held_from(state) -
+	return Max(limit_rows_left(node->limit) -
 				   (node->reorder ? reorder_waiting_rows(node->reorder) : 0),
 			   1);
 }
@@ -104,11 +105,7 @@ rows_before_write(void *argument)
 	ScanNode *node = argument;
 	EState	 *estate = SCAN_STATE(node)->ps.state;
 
-	if (!node->sought_effects)
-		node->statement_may_write = statement_has_effects(estate);
-	node->sought_effects = true;
-
-	if (node->statement_may_write)
+	if (statement_may_write(estate))
 	{
 		node->hints.limitation =
 			"the statement may write to the index that it searches";
@@ -272,8 +269,7 @@ next_match(ScanNode *node, bool index_only)
 			passes_recheck(state, state->ss_ScanTupleSlot))
 			break;
 		InstrCountFiltered2(state, 1);
-		if (row_source_pauses(&node->source))
-			return NULL;
+
 		CHECK_FOR_INTERRUPTS();
 	}
 	return report;
@@ -288,12 +284,16 @@ next_heap_match(ScanState *state)
 static pg_attribute_always_inline TupleTableSlot *
 next_heap_row(ScanState *state)
 {
-	ScanNode *node = (ScanNode *) state;
+	ScanNode	   *node = (ScanNode *) state;
+	TupleTableSlot *row = state->ss_ScanTupleSlot;
 
 	if (node->reorder)
-		return reorder_next(node->reorder, next_heap_match);
-	return next_match(node, false) ? state->ss_ScanTupleSlot :
-									 ExecClearTuple(state->ss_ScanTupleSlot);
+		row = reorder_next(node->reorder, next_heap_match);
+	else if (!next_match(node, false))
+		return ExecClearTuple(row);
+
+	scan_listener_notify(&node->listener, false);
+	return row;
 }
 
 static pg_attribute_always_inline TupleTableSlot *
@@ -316,6 +316,8 @@ next_index_row(ScanState *state)
 		PredicateLockPage(report->heapRelation,
 						  ItemPointerGetBlockNumber(&report->xs_heaptid),
 						  state->ps.state->es_snapshot);
+
+	scan_listener_notify(&node->listener, false);
 	return state->ss_ScanTupleSlot;
 }
 
@@ -479,6 +481,10 @@ restore_position(CustomScanState *css)
 		return;
 	row_source_before_restore(&node->source);
 	index_restrpos(node->source.scan);
+
+	/* An index-only row points into the scan's copy of a leaf, which has just changed. */
+	if (node->plan.index_only)
+		ExecClearTuple(css->ss.ss_ScanTupleSlot);
 }
 
 static Size
@@ -553,36 +559,29 @@ create_state(CustomScan *plan)
 	return (Node *) node;
 }
 
-/* Not for a scan that reorders its rows, which would take a pause for the end. */
+/* It is told of each row, before the filter sees it. */
 void
-index_scan_allow_pauses(PlanState *state, bool (*should_pause)(void *),
-						void	  *argument)
+index_scan_set_listener(PlanState *state, ScanListener listener)
+{
+	Assert(is_prefetch_index_scan(state->plan));
+	((ScanNode *) state)->listener = listener;
+}
+
+/* The entries that it has consumed, in all of its runs. */
+int64
+index_scan_position(const PlanState *state)
+{
+	return (int64) ((const ScanNode *) state)->hints.counters.entries;
+}
+
+/* Returns false unless the entry so many places further on is at hand. */
+bool
+index_scan_peek(PlanState *state, int64 distance, ComingEntry *entry)
 {
 	ScanNode *node = (ScanNode *) state;
 
-	Assert(is_prefetch_index_scan(state->plan) && node->reorder == NULL);
-	node->source.should_pause = should_pause;
-	node->source.pause_argument = argument;
-}
-
-ScanKeys
-index_scan_keys(PlanState *node)
-{
-	const IndexScanState	 *plain = (IndexScanState *) node;
-	const IndexOnlyScanState *only = (IndexOnlyScanState *) node;
-	const ScanNode			 *ours = (ScanNode *) node;
-
-	if (IsA(node, IndexScanState))
-		return (ScanKeys){plain->iss_RelationDesc, plain->iss_ScanKeys,
-						  plain->iss_NumScanKeys, plain->iss_RuntimeKeys,
-						  plain->iss_NumRuntimeKeys};
-	if (IsA(node, IndexOnlyScanState))
-		return (ScanKeys){only->ioss_RelationDesc, only->ioss_ScanKeys,
-						  only->ioss_NumScanKeys, only->ioss_RuntimeKeys,
-						  only->ioss_NumRuntimeKeys};
-	Assert(is_prefetch_index_scan(node->plan));
-	return (ScanKeys){ours->index, ours->keys, ours->key_count,
-					  ours->runtime_keys, ours->runtime_key_count};
+	return node->running && row_source_peek(&node->source, node->plan.direction,
+											distance, entry);
 }
 
 void

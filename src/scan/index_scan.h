@@ -8,20 +8,15 @@
 #include "access/skey.h"
 #include "nodes/execnodes.h"
 
-/* The keys of a running index scan or index-only scan, ours or stock's. */
-typedef struct ScanKeys
-{
-	Relation			 index;
-	ScanKey				 keys;
-	int					 key_count;
-	IndexRuntimeKeyInfo *runtime_keys;
-	int					 runtime_key_count;
-} ScanKeys;
+#include "am/queued_tid.h"
+#include "scan/scan_listener.h"
 
-extern void		index_scan_init(void);
-extern ScanKeys index_scan_keys(PlanState *node);
-extern void		index_scan_allow_pauses(PlanState *node,
-										bool (*should_pause)(void *),
-										void *argument);
+extern void index_scan_init(void);
+
+/* These are for a running node of ours, which they do not move. */
+extern void	 index_scan_set_listener(PlanState *node, ScanListener listener);
+extern int64 index_scan_position(const PlanState *node);
+extern bool	 index_scan_peek(PlanState *node, int64 distance,
+							 ComingEntry *entry);
 
 #endif

@@ -164,6 +164,9 @@ demand_on(const RowSource *source)
 		return demand;
 	demand.at_least = source->methods->rows_certain(source->owner);
 	demand.at_most = source->methods->rows_wanted(source->owner);
+
+	/* A run of dead rows, as at the head of a queue, may well be as long again. */
+	demand.at_most = Max(demand.at_most, source->dead_run);
 	if (source->tids == TIDS_PULLED)
 	{
 		int64 before_write = source->methods->rows_before_write(source->owner);
@@ -246,6 +249,60 @@ row_source_plan_rescan(RowSource *source)
 	if (source->policy)
 		read_policy_note_rescan(source->policy);
 	begin_scan(source, direct_entries);
+}
+
+/* The leaf, held or current, that the entry at this place in the queue came from. */
+static char *
+tuples_for(const TidQueue *queue, uint64 position)
+{
+	const HeldLeaf *leaf = queue->held.oldest;
+
+	while (leaf && leaf->end <= position)
+		leaf = leaf->next;
+	return leaf ? leaf->tuples : queue->tuples;
+}
+
+/* Looks at the queue, and beyond it at the index page that the scan is on. */
+bool
+row_source_peek(const RowSource *source, ScanDirection direction,
+				int64 distance, ComingEntry *entry)
+{
+	const TidQueue *queue = source->queued ? &source->lookahead->queue : NULL;
+	int64			queued = queue ? (int64) (queue->tail - queue->head) : 0;
+	bool			has_tuples = source->scan->xs_want_itup;
+	char		   *tuples = NULL;
+	QueuedTid		found;
+
+	if (source->tids == TIDS_UNAVAILABLE ||
+		(has_tuples && source->am->leaves == NULL) ||
+		(has_tuples && source->tids == TIDS_PULLED) ||
+		(queue && queue->direction != direction))
+		return false;
+
+	if (distance <= queued)
+	{
+		found = *tid_queue_at(queue, queue->head + distance - 1);
+		if (source->tids == TIDS_FROM_LEAVES)
+			tuples = tuples_for(queue, queue->head + distance - 1);
+	}
+	else if (source->tids == TIDS_PULLED || (queue && queue->ended) ||
+			 source->am->peek(source->scan, direction,
+							  (int) (distance -
+									 (source->tids == TIDS_FROM_LEAVES ?
+										  queued :
+										  queue && queue->scan_is_on_head)),
+							  &found, 1) != 1)
+		return false;
+
+	*entry = (ComingEntry){found.block, found.offset, distance <= queued};
+	if (has_tuples)
+	{
+		tuples = tuples ? tuples :
+						  source->am->leaves->current_tuples(source->scan);
+		entry->tuple = (IndexTuple) (tuples + found.tuple_offset);
+		entry->descriptor = source->scan->xs_itupdesc;
+	}
+	return true;
 }
 
 /* Leaves the scan with the pins that stock would hold. */

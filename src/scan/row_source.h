@@ -37,10 +37,6 @@ typedef struct RowSource
 	void				 *owner;
 	SearchHints			  search_hints;
 
-	/* Unless NULL, it may have the scan return no row, after an entry without one. */
-	bool (*should_pause)(void *argument);
-	void *pause_argument;
-
 	bool skipped_heap; /* the latest row rests on the visibility map */
 
 	/* For this file and row_source.c alone. */
@@ -57,12 +53,15 @@ typedef struct RowSource
 	int	   countdown_before; /* when this scan began */
 	uint64 used_before;		 /* counters->heap.used when this scan began */
 	uint64 head_before;		 /* and the queue's position then */
+	int64  dead_run;		 /* entries since the last visible row */
 } RowSource;
 
 extern void row_source_init(RowSource *source);
 extern void row_source_before_restore(RowSource *source);
 extern void row_source_release_pins(RowSource *source);
 extern void row_source_end(RowSource *source);
+extern bool row_source_peek(const RowSource *source, ScanDirection direction,
+							int64 distance, ComingEntry *entry);
 
 /* Only for the functions below, which are inlined since they run for every row. */
 extern void row_source_plan_rescan(RowSource *source);
@@ -88,13 +87,6 @@ row_source_count_lookahead(RowSource *source)
 {
 	source->counters->lookahead_scans += !source->counted;
 	source->counted = source->is_eventful = true;
-}
-
-static inline bool
-row_source_pauses(const RowSource *source)
-{
-	return unlikely(source->should_pause != NULL) &&
-		   source->should_pause(source->pause_argument);
 }
 
 static inline void
@@ -206,9 +198,12 @@ row_source_next(RowSource *source, ScanDirection direction, bool index_only)
 			report = row_source_try_direct(source, direction, index_only,
 										   &ended);
 		if (likely(report != NULL) || ended)
+		{
+			source->dead_run = 0;
 			return report;
-		if (row_source_pauses(source))
-			return NULL;
+		}
+
+		source->dead_run++;
 		CHECK_FOR_INTERRUPTS();
 	}
 }

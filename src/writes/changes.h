@@ -5,12 +5,13 @@
 #ifndef PREFETCH_SCAN_CHANGES_H
 #define PREFETCH_SCAN_CHANGES_H
 
-#include "writes/burst.h"
+#include "writes/table.h"
 
 /* The table is one that stores rows, and the rows have its order of columns. */
 extern void compute_generated_columns(Table *table, Row *row);
-extern void probe_insert(Table *table, const Row *new);
-extern void probe_update(Table *table, const Row *old, const Row *new);
-extern void probe_delete(Table *table, const Row *old);
+extern void probe_insert(Table *table, Change change, const Row *new);
+extern void probe_update(Table *table, Change change, const Row *old,
+						 const Row *new);
+extern void probe_delete(Table *table, Change change, const Row *old);
 
 #endif

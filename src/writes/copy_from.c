@@ -16,27 +16,37 @@
 #include "partitioning/partdesc.h"
 #include "tcop/utility.h"
 
-#include "loading/activation.h"
 #include "compat.h"
+#include "core/index_tap.h"
+#include "loading/activation.h"
+#include "reader/observe.h"
 #include "settings.h"
 #include "stats/stats.h"
 #include "writes/changes.h"
 #include "writes/copy_from.h"
-#include "writes/index_tap.h"
-#include "writes/pacer.h"
+#include "writes/history.h"
 #include "writes/routing.h"
 
+/* A position is the number of the row's turn. */
 typedef struct Copy
 {
-	bool	 has_table;
-	Pacer	 pacer;
-	Counters counters;
+	Forecast   forecast;
+	Forecaster forecaster;
+	bool	   has_table;
+	Counters   counters;
+	Write	   write;
+	WriteWatch watch;
+	int64	   reads_seen;
 
-	/* The rows of the last burst that have yet to be indexed, and where they lie. */
-	Oid				covered_table;
-	int				covered_rows;
-	ItemPointerData covered_first;
-	ItemPointerData covered_last;
+	/* The row whose turn it is. */
+	Oid				table;
+	ItemPointerData tid;
+	int64			position;
+
+	/* The rows that the last burst has peeked at. */
+	ItemPointerData first_peeked;
+	ItemPointerData last_peeked;
+	int64			next_position;
 } Copy;
 
 static Copy *running_copy; /* the innermost */
@@ -44,41 +54,86 @@ static Copy *running_copy; /* the innermost */
 static ProcessUtility_hook_type		next_utility;
 static ExecutorCheckPerms_hook_type previous_permission_hook;
 
-static void
-probe_batch(Copy *copy, Relation relation, ItemPointer first, int max_rows)
+static int64
+position(Forecast *self)
 {
-	Burst		   *burst = pacer_begin_burst(&copy->pacer, NULL);
-	MemoryContext	caller = MemoryContextSwitchTo(burst->memory);
-	Table		   *table = burst_table(burst, RelationGetRelid(relation));
-	ItemPointerData tid = *first;
-	Row			   *row = table ? row_at(relation, &tid) : NULL;
-
-	copy->covered_table = RelationGetRelid(relation);
-	copy->covered_rows = 0;
-	copy->covered_first = *first;
-	while (row)
-	{
-		CHECK_FOR_INTERRUPTS();
-		probe_insert(table, row);
-		copy->covered_last = tid;
-		if (copy->covered_rows + 1 >= max_rows || burst_is_full(burst))
-			break;
-		row = row_stored_after(relation, &tid);
-		copy->covered_rows += row != NULL;
-	}
-	copy->counters.rows_buffered += copy->covered_rows;
-	MemoryContextSwitchTo(caller);
-	pacer_end_burst(&copy->pacer, burst);
+	return ((Copy *) self)->position;
 }
+
+static void
+seek(Forecast *self)
+{
+	Copy *copy = (Copy *) self;
+
+	copy->first_peeked = copy->last_peeked = copy->tid;
+	copy->next_position = copy->position;
+}
+
+static bool
+peek_at_row(Forecast *self, Peek *peek)
+{
+	Copy		 *copy = (Copy *) self;
+	Burst		 *burst = peek_burst(peek);
+	MemoryContext caller = MemoryContextSwitchTo(burst->memory);
+	Table		 *table = table_for(burst, &copy->write, copy->table);
+	Row			 *row = NULL;
+
+	if (table)
+		row = copy->next_position == copy->position ?
+				  table_row_at(table, &copy->tid) :
+				  table_row_stored_after(table, &copy->last_peeked);
+	if (row)
+	{
+		copy->last_peeked = row->tid;
+		copy->counters.rows_buffered++;
+		peek->position = copy->next_position++;
+		probe_insert(table, (Change){&copy->write, &peek->group}, row);
+	}
+	MemoryContextSwitchTo(caller);
+	return row != NULL;
+}
+
+static Reach
+reach(Forecast *self, int64 passed)
+{
+	return (Reach){PG_INT64_MAX, PG_INT64_MAX};
+}
+
+static const ForecastOps copy_ops = {position, seek, peek_at_row, reach};
 
 /* A batch that fills free space may jump, back as well as forward. */
 static bool
-is_covered(Copy *copy, Relation table, ItemPointer tid)
+was_peeked_at(Copy *copy, Relation table, ItemPointer tid)
 {
-	return copy->covered_rows > 0 &&
-		   copy->covered_table == RelationGetRelid(table) &&
-		   ItemPointerCompare(tid, &copy->covered_first) > 0 &&
-		   ItemPointerCompare(tid, &copy->covered_last) <= 0;
+	return copy->position + 1 < copy->next_position &&
+		   copy->table == RelationGetRelid(table) &&
+		   ItemPointerCompare(tid, &copy->first_peeked) > 0 &&
+		   ItemPointerCompare(tid, &copy->last_peeked) <= 0;
+}
+
+static pg_noinline void
+keep_pace(Copy *copy, Relation table, ItemPointer tid, bool is_trial)
+{
+	bool wakes = (observed_reads() != copy->reads_seen ||
+				  prefetch_scan_force_lookahead) &&
+				 forecaster_note_misses(&copy->forecaster);
+
+	copy->position = was_peeked_at(copy, table, tid) ?
+						 copy->position + 1 :
+						 Max(copy->position + 1, copy->next_position);
+	copy->table = RelationGetRelid(table);
+	copy->tid = *tid;
+
+	if (is_trial && !wakes)
+		write_watch_try(&copy->watch, &copy->forecaster);
+	if (is_trial || wakes)
+		forecast_wake(&copy->forecast,
+					  !wakes && copy->watch.history.expected_waits == 0);
+	forecast_keep_pace(&copy->forecast, false);
+
+	/* This may be a trigger's insert, whose subtransaction would take our owner along. */
+	forecaster_release_pins(&copy->forecaster);
+	copy->reads_seen = observed_reads();
 }
 
 /* A tap outlasts its COPY, until the index's next insert. */
@@ -86,14 +141,16 @@ static bool
 note_insert(Relation table, ItemPointer tid)
 {
 	Copy *copy = running_copy;
-	int	  burst_rows;
+	bool  is_trial;
 
 	if (copy == NULL || !copy->has_table)
 		return false;
-	if (is_covered(copy, table, tid))
-		copy->covered_rows--;
-	else if ((burst_rows = pacer_rows_for_burst(&copy->pacer)) > 0)
-		probe_batch(copy, table, tid, burst_rows);
+
+	is_trial = write_watch_is_due(&copy->watch);
+	if (unlikely(is_trial || copy->forecast.is_awake ||
+				 observed_reads() != copy->reads_seen ||
+				 prefetch_scan_force_lookahead))
+		keep_pace(copy, table, tid, is_trial);
 	return true;
 }
 
@@ -106,12 +163,11 @@ tap_one_index(Relation table)
 
 	for (int i = 0; i < list_length(indexes) && !is_done; i++)
 	{
-		Relation index = open_without_waiting(list_nth_oid(indexes, i));
+		Relation index = open_index_for_hint(list_nth_oid(indexes, i));
 
 		if (index == NULL)
 			continue;
 		is_done = index->rd_rel->relam == BTREE_AM_OID &&
-				  index->rd_index->indisready &&
 				  heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred,
 								 NULL);
 		if (is_done)
@@ -120,8 +176,9 @@ tap_one_index(Relation table)
 	}
 }
 
+/* Opening a partition takes less time than a read that the table's last write needed. */
 static void
-tap_tables(Relation table)
+tap_tables(Relation table, int64 affordable)
 {
 	PartitionDesc partitions;
 
@@ -134,16 +191,54 @@ tap_tables(Relation table)
 	}
 	check_stack_depth();
 	partitions = partitions_of(table);
-	for (int i = 0; partitions && i < partitions->nparts; i++)
+	for (int i = 0; partitions && partitions->nparts <= affordable &&
+					i < partitions->nparts;
+		 i++)
 	{
-		Relation partition = open_without_waiting(partitions->oids[i]);
+		Relation partition = open_for_hint(partitions->oids[i]);
 
 		CHECK_FOR_INTERRUPTS();
 		if (partition == NULL)
 			continue;
-		tap_tables(partition);
+		tap_tables(partition, affordable / partitions->nparts);
 		relation_close(partition, AccessShareLock);
 	}
+}
+
+static void
+start_copy(Copy *copy, Relation table)
+{
+	const WriteHistory *history = &copy->watch.history;
+
+	copy->has_table = true;
+	copy->reads_seen = observed_reads();
+	copy->forecast = (Forecast){&copy_ops, &copy->forecaster, 1};
+	copy->write = (Write){.has_written = true,
+						  .counters = &copy->counters,
+						  .key_pages.assumes_use = true};
+	forecaster_init(&copy->forecaster, GetMemoryChunkContext(copy),
+					copy->reads_seen);
+	write_watch_start(&copy->watch, table);
+
+	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE ||
+		history->expected_waits > 0 || prefetch_scan_force_lookahead)
+		tap_tables(table, prefetch_scan_force_lookahead ? PG_INT64_MAX :
+														  history->pages);
+}
+
+static void
+end_copy(Copy *copy)
+{
+	Counters *counters = &copy->counters;
+
+	if (observed_reads() != copy->reads_seen)
+		forecaster_note_misses(&copy->forecaster);
+	forecaster_end(&copy->forecaster);
+	write_watch_end(&copy->watch, &copy->forecaster);
+
+	counters->scans = counters->lookahead_scans = 1;
+	if (counters->heap.requested + counters->index.requested > 0)
+		stats_report(counters);
 }
 
 /* COPY calls this once it has found and locked its table. */
@@ -160,13 +255,7 @@ note_table(List *tables, List *permissions, bool report)
 		Relation table = RelationIdGetRelation(
 			linitial_node(RTEPermissionInfo, permissions)->relid);
 
-		copy->has_table = true;
-		pacer_start(&copy->pacer, table, &copy->counters);
-
-		/* Opening all partitions may take longer than a small, cached COPY. */
-		if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE ||
-			pacer_expects_waits(&copy->pacer))
-			tap_tables(table);
+		start_copy(copy, table);
 		RelationClose(table);
 	}
 	return true;
@@ -204,9 +293,7 @@ run_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	if (copy == NULL)
 		return;
 	if (copy->has_table)
-		pacer_finish(&copy->pacer);
-	if (copy->counters.scans > 0)
-		stats_report(&copy->counters);
+		end_copy(copy);
 	pfree(copy);
 }
 

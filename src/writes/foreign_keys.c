@@ -119,7 +119,8 @@ reference_follow(Table *table, const Reference *reference, const Row *row,
 		if (!row_has_value(row, reference->own_columns[i]))
 			return NULL;
 	}
-	if ((other = burst_table(table->burst, reference->other_table)) == NULL)
+	if ((other = table_for(table->burst, table->write,
+						   reference->other_table)) == NULL)
 		return NULL;
 
 	*other_row = row_unknown(RelationGetDescr(other->relation));
@@ -131,7 +132,7 @@ reference_follow(Table *table, const Reference *reference, const Row *row,
 		if (!can_stand_in(TupleDescAttr(row->descriptor, from - 1),
 						  TupleDescAttr((*other_row)->descriptor, to - 1)))
 			return NULL;
-		row_take(*other_row, to, row, from);
+		*row_column(*other_row, to) = *row_column(row, from);
 	}
 	return route_row(other, other_row);
 }

@@ -5,7 +5,7 @@
 #ifndef PREFETCH_SCAN_FOREIGN_KEYS_H
 #define PREFETCH_SCAN_FOREIGN_KEYS_H
 
-#include "writes/burst.h"
+#include "writes/table.h"
 
 /* One of a foreign key's triggers. */
 typedef struct Reference

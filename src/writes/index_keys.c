@@ -32,14 +32,14 @@ typedef struct TableIndex
 /* Values for an index's leading columns. */
 typedef struct Key
 {
-	int	  length;
-	Datum values[INDEX_MAX_KEYS];
+	int			  length;
+	NullableDatum values[INDEX_MAX_KEYS];
 } Key;
 
 typedef struct Search
 {
 	ProbeShape	 shape;
-	ProbeTarget *target; /* NULL if the comparisons may fail */
+	ProbeTarget *target; /* NULL if its comparisons are not on the list */
 	ScanKeyData	 keys[FLEXIBLE_ARRAY_MEMBER];
 } Search;
 
@@ -84,7 +84,6 @@ add_index(Table *table, Relation relation)
 	if (!relation->rd_indam->amsummarizing)
 		note_indexed_columns(table, index);
 	if (relation->rd_rel->relam == BTREE_AM_OID &&
-		relation->rd_index->indisready &&
 		probe_is_possible(relation, table->relation))
 		table->indexes = lappend(table->indexes, index);
 }
@@ -98,7 +97,7 @@ indexes_of(Table *table)
 
 		foreach_oid(oid, oids)
 		{
-			Relation index = burst_open(table->burst, oid);
+			Relation index = burst_open_index(table->burst, oid);
 
 			if (index)
 				add_index(table, index);
@@ -129,66 +128,70 @@ search_for(TableIndex *index, const Key *key, ScanDirection direction)
 	for (int i = 0; i < key->length; i++)
 		search->keys[i] = (ScanKeyData){.sk_attno = i + 1,
 										.sk_strategy = BTEqualStrategyNumber};
-	if (!probe_may_fail(&search->shape))
+	if (probe_is_listed(&search->shape))
 		search->target = probe_target_create(index->table->burst->probes,
-											 &search->shape);
+											 &search->shape,
+											 index->table->write->counters);
 	index->searches = lappend(index->searches, search);
 	return search;
 }
 
 static void
 probe_key(TableIndex *index, const Key *key, ScanDirection direction,
-		  ProbeGroup *group, int max_matches)
+		  const ProbePurpose *purpose)
 {
 	Search *search = key->length > 0 ? search_for(index, key, direction) : NULL;
 
-	if (search == NULL || search->target == NULL)
-		return;
-	for (int i = 0; i < key->length; i++)
-		search->keys[i].sk_argument = key->values[i];
-	burst_make_room(index->table->burst);
-	probe_begin(search->target, group, max_matches);
+	if (search && search->target)
+		probe_begin(search->target, key->values, purpose);
+	else
+		purpose->group->is_incomplete = true;
 }
 
-/* The key is empty if the row gets no entry. */
+/* The key is empty if the row gets no entry, or there is no telling. */
 static void
 form_entry(const TableIndex *index, const Row *row, Key *key)
 {
 	const FormData_pg_index *form = index->relation->rd_index;
 	int						 expressions = 0;
-	NullableDatum			 value;
+	Value					 value = index->predicate ?
+										 table_evaluate(index->table, index->predicate, row,
+														NULL) :
+										 KNOWN_VALUE(BoolGetDatum(true), false);
 
 	key->length = 0;
-	if (index->predicate &&
-		(!table_evaluate(index->table, index->predicate, row, NULL, &value) ||
-		 value.isnull || !DatumGetBool(value.value)))
+	if (!value.is_known || !value_may_be_true(value))
 		return;
+
 	while (key->length < form->indnkeyatts)
 	{
 		AttrNumber column = form->indkey.values[key->length];
 
-		if (column > 0 && row_has_value(row, column))
-			value.value = row->values[column - 1];
-		else if (column != InvalidAttrNumber ||
-				 !table_evaluate(index->table,
-								 list_nth(index->expressions, expressions++),
-								 row, NULL, &value) ||
-				 value.isnull)
+		value = column != InvalidAttrNumber ?
+					*row_column(row, column) :
+					table_evaluate(index->table,
+								   list_nth(index->expressions, expressions++),
+								   row, NULL);
+		if (!value.is_known || value.isnull ||
+			value_is_out_of_line(value, TupleDescAttr(RelationGetDescr(
+														  index->relation),
+													  key->length)
+											->attlen))
 			return;
-		key->values[key->length++] = value.value;
+		key->values[key->length++] = (NullableDatum){value.datum};
 	}
 }
 
 /* Duplicates are in the order of their TIDs, and a new row's is usually the highest. */
 void
-probe_new_entries(Table *table, const Row *row)
+probe_new_entries(Table *table, const Row *row, const ProbePurpose *purpose)
 {
 	foreach_ptr(TableIndex, index, indexes_of(table))
 	{
 		Key key;
 
 		form_entry(index, row, &key);
-		probe_key(index, &key, BackwardScanDirection, &table->burst->group, 0);
+		probe_key(index, &key, BackwardScanDirection, purpose);
 	}
 }
 
@@ -212,9 +215,10 @@ is_arbiter(TableIndex *index, List *arbiters)
 	return arbiters == NIL;
 }
 
-/* The arbiters are the plan's.  Dead versions may come before the live row. */
+/* The arbiters are the plan's.  The group is incomplete if one cannot be searched. */
 void
-probe_conflicts(Table *table, const Row *row, List *arbiters, ProbeGroup *group)
+probe_conflicts(Table *table, const Row *row, List *arbiters,
+				const ProbePurpose *purpose)
 {
 	foreach_ptr(TableIndex, index, indexes_of(table))
 	{
@@ -223,8 +227,9 @@ probe_conflicts(Table *table, const Row *row, List *arbiters, ProbeGroup *group)
 		if (!is_arbiter(index, arbiters))
 			continue;
 		form_entry(index, row, &key);
-		if (key.length == index->relation->rd_index->indnkeyatts)
-			probe_key(index, &key, ForwardScanDirection, group, SAMPLE_SIZE);
+		if (key.length < index->relation->rd_index->indnkeyatts)
+			key.length = 0;
+		probe_key(index, &key, ForwardScanDirection, purpose);
 	}
 }
 
@@ -234,8 +239,7 @@ form_lookup(const TableIndex *index, const Row *row, Key *key)
 {
 	Bitmapset *used = NULL;
 
-	if (index->predicate || index->expressions ||
-		!index->relation->rd_index->indisvalid)
+	if (index->predicate || index->expressions)
 		return false;
 	form_entry(index, row, key);
 	for (int i = 0; i < key->length; i++)
@@ -251,8 +255,7 @@ form_lookup(const TableIndex *index, const Row *row, Key *key)
 
 /* For the rows that agree with this one in the columns that are known. */
 void
-probe_equal_rows(Table *table, const Row *row, ProbeGroup *group,
-				 int max_matches)
+probe_equal_rows(Table *table, const Row *row, const ProbePurpose *purpose)
 {
 	TableIndex *narrowest = NULL;
 	Key			key;
@@ -267,22 +270,32 @@ probe_equal_rows(Table *table, const Row *row, ProbeGroup *group,
 	if (narrowest == NULL)
 		return;
 	form_entry(narrowest, row, &key);
-	probe_key(narrowest, &key, ForwardScanDirection, group, max_matches);
+	probe_key(narrowest, &key, ForwardScanDirection, purpose);
 }
 
-/* If it is, it touches no B-tree. */
+/* A HOT update touches no B-tree.  By then, pruning may have made room for one. */
 bool
-update_may_be_hot(Table *table, const Row *old, const Row *new)
+update_changes_index(Table *table, const Row *old, const Row *new,
+					 bool *is_guess)
 {
-	if (!old->fits_its_page)
-		return false;
+	bool may_differ = false;
+
 	indexes_of(table);
 	for (AttrNumber column = 1; column <= old->descriptor->natts; column++)
 	{
-		if (bms_is_member(column - FirstLowInvalidHeapAttributeNumber,
-						  table->indexed_columns) &&
-			row_differs(old, new, column))
-			return false;
+		if (!bms_is_member(column - FirstLowInvalidHeapAttributeNumber,
+						   table->indexed_columns) ||
+			!row_differs(old, new, column))
+			continue;
+		if (row_column(new, column)->is_known)
+			return true;
+		may_differ = true;
 	}
-	return true;
+	if (row_size(new) > old->page_room.free)
+	{
+		*is_guess |= old->page_room.may_grow;
+		return true;
+	}
+	*is_guess = true;
+	return may_differ;
 }

@@ -2,205 +2,117 @@
  * modify_table.c
  *	  Look-ahead for INSERT, UPDATE, DELETE and MERGE.
  *
- * We stand between ModifyTable and its input.  When writes wait, a batch of rows
- * is fetched, a burst loads their pages, and they are passed on one by one.
- * Where no row may be fetched early, the batch is just the row that is due.
- *
- * A join's sliding window (held_rows.c) would not do here: it keeps its tables
- * open, and so locked, while stock's code runs and perhaps waits.
+ * A checkpoint stands between ModifyTable and its input, and the input's coming
+ * rows flow up to planned_rows.c.  Where they cannot be seen, or not all of their
+ * keys, the edge's queue is a source of just the row that is due: its pages can at
+ * least be read together.
  */
 #include "postgres.h"
 
 #include "executor/executor.h"
-#include "miscadmin.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
-#include "query/hints.h"
-#include "query/intercept.h"
+#include "rows/checkpoint.h"
 #include "rows/row_queue.h"
+#include "settings.h"
+#include "writes/history.h"
 #include "writes/modify_table.h"
-#include "writes/pacer.h"
-#include "writes/planned_rows.h"
-#include "writes/trap.h"
-#include "writes/write_rules.h"
+#include "writes/table.h"
 
 typedef struct Writer
 {
-	Interceptor		  interceptor;
-	NodeHints		  hints;
-	ModifyTableState *node;
-	Pacer			  pacer;
-
-	bool	   has_rules;
-	WriteRules rules;
-	RowQueue   queue;
-
-	/* What the input gave last, and what comes after the rows in the queue. */
-	TupleTableSlot *fetched;
-	bool			has_ended;
-	ErrorData	   *error;
+	Interceptor interceptor;
+	NodeHints	hints;
+	Checkpoint	checkpoint;
+	RowQueue   *queue;
+	Write		write;
+	WriteWatch	watch;
+	uint64		rows_written; /* as of the last checkpoint */
 } Writer;
 
-static Writer *
-owner_of(NodeHints *hints)
-{
-	return (Writer *) ((char *) hints - offsetof(Writer, hints));
-}
-
+/* A BEFORE trigger may have skipped the last rows, and with them their foreign keys. */
 static void
-apply_rules(Writer *writer)
+note_rows_written(Writer *writer)
 {
-	if (writer->has_rules)
-		return;
-	writer->rules = write_rules_for(writer->node);
-	writer->hints.limitation = writer->rules.obstacle;
-	writer->queue.query = query_state_of(writer->node->ps.state);
+	const ModifyTableState *node = (ModifyTableState *) writer->hints.node;
+	uint64					written = node->ps.state->es_processed;
 
-	/* A batch of larger rows would be too small to fill the device's queue. */
-	writer->queue.max_copy = (Size) work_mem * 1024 / Max(read_depth(NULL), 2);
-	writer->has_rules = true;
+	writer->write.key_pages.assumes_use = !node->canSetTag ||
+										  written > writer->rows_written;
+	writer->write.has_written |= writer->write.key_pages.assumes_use;
+	writer->rows_written = written;
 }
 
-static bool
-is_quiet(Writer *writer, Table *table)
-{
-	if (table && !table->has_verdict)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(table->burst->memory);
-		const char	 *obstacle = write_rules_check_table(&writer->rules,
-														 writer->node->ps.state,
-														 table->relation);
-
-		MemoryContextSwitchTo(caller);
-		if (obstacle)
-			writer->hints.limitation = obstacle;
-		table->is_quiet = obstacle == NULL;
-		table->has_verdict = true;
-	}
-	return table && table->is_quiet;
-}
-
-static bool
-init_plans_have_run(Writer *writer)
-{
-	const char *obstacle = write_rules_check_init_plans(writer->node);
-
-	if (obstacle)
-		writer->hints.limitation = obstacle;
-	return obstacle == NULL;
-}
-
-/* Returns whether the next row may be fetched before this one is written. */
-static bool
-hold_row(Writer *writer, Burst *burst)
-{
-	HeldRow *row = row_queue_push(&writer->queue, &(RowSlots){writer->fetched},
-								  burst->probes);
-	RowPath	 path = probe_planned_row(writer->node, burst, row->slots.first);
-
-	row_queue_measure(&writer->queue, row);
-	return writer->rules.obstacle == NULL && init_plans_have_run(writer) &&
-		   (!writer->rules.is_sensitive ||
-			(is_quiet(writer, path.first) && is_quiet(writer, path.last)));
-}
-
-static void
-call_input(void *argument)
-{
-	Writer *writer = argument;
-
-	writer->fetched = interceptor_call_inner(&writer->interceptor);
-	writer->has_ended = TupIsNull(writer->fetched);
-}
-
-/* An error is kept for its turn, since an earlier row's write may fail first. */
-static bool
-fetch_early(Writer *writer)
-{
-	pacer_stop_clock(&writer->pacer);
-	writer->error = trap_data_error(call_input, writer);
-	pacer_start_clock(&writer->pacer);
-	if (writer->error || writer->has_ended)
-		return false;
-	writer->hints.counters.rows_buffered++;
-	return true;
-}
-
-/* Starts with the row that has just been fetched. */
 static pg_noinline void
-fill_queue(Writer *writer, int max_rows)
+visit_sources(Writer *writer, bool write_has_missed, bool is_trial)
 {
-	Burst *burst =
-		pacer_begin_burst(&writer->pacer,
-						  writer->node->ps.state->es_param_list_info);
+	Checkpoint *checkpoint = &writer->checkpoint;
+	Source	   *due_row = row_queue_source(writer->queue);
+	bool		wakes;
 
-	apply_rules(writer);
-	while (hold_row(writer, burst) &&
-		   row_queue_length(&writer->queue) < max_rows &&
-		   row_queue_has_room(&writer->queue) && !burst_is_full(burst) &&
-		   fetch_early(writer))
-		CHECK_FOR_INTERRUPTS();
-	pacer_end_burst(&writer->pacer, burst);
+	note_rows_written(writer);
+	wakes = checkpoint_note_misses(checkpoint);
+	if (query_state_of(checkpoint->node->state)->forecaster)
+		forecaster_resolve_doubts(
+			query_state_of(checkpoint->node->state)->forecaster);
+
+	is_trial &= writer->write.has_written ||
+				writer->watch.history.expected_waits > 0;
+	if (is_trial && !wakes &&
+		IsMVCCSnapshot(checkpoint->node->state->es_snapshot))
+	{
+		Forecaster *forecaster = forecaster_of(checkpoint->node->state,
+											   observed_reads());
+		int64		saved_us;
+
+		write_watch_try(&writer->watch, forecaster);
+		saved_us = read_policy_saved_us(forecaster->account.policy);
+
+		/* After the writes that have waited, all sources start; otherwise one row tells. */
+		wakes = writer->watch.history.expected_waits > 0;
+		if (!wakes)
+		{
+			source_wake(due_row, &writer->hints.counters, true);
+			checkpoint_visit_source(checkpoint, due_row, false, false);
+		}
+		wakes |= read_policy_saved_us(forecaster->account.policy) > saved_us;
+	}
+
+	checkpoint_visit_sources(checkpoint, wakes, false);
+	checkpoint_visit_source(checkpoint, due_row,
+							wakes && (write_has_missed || is_trial), false);
 }
 
-static TupleTableSlot *watch_row(Interceptor *self);
-
-static TupleTableSlot *
-next_held_row(Interceptor *self)
-{
-	Writer *writer = (Writer *) self;
-
-	if (row_queue_length(&writer->queue) > 0)
-		return row_queue_pop(&writer->queue)->slots.first;
-	row_queue_free_current(&writer->queue);
-	if (writer->error)
-		ReThrowError(writer->error);
-	if (writer->has_ended)
-		return NULL;
-	self->next_row = watch_row;
-	return watch_row(self);
-}
-
-/* This is all that a cached write pays for. */
 static TupleTableSlot *
 watch_row(Interceptor *self)
 {
-	Writer		   *writer = (Writer *) self;
+	Writer *writer = (Writer *) self;
+	bool write_has_missed = observed_reads() != writer->checkpoint.reads_seen;
 	TupleTableSlot *row = interceptor_call_inner(self);
-	int				burst_rows;
+	bool			is_trial = write_watch_is_due(&writer->watch);
 
-	if (TupIsNull(row) ||
-		(burst_rows = pacer_rows_for_burst(&writer->pacer)) == 0)
-		return row;
-	writer->fetched = row;
-	fill_queue(writer, burst_rows);
-	self->next_row = next_held_row;
-	return next_held_row(self);
-}
-
-/* ModifyTable reads its input once, so no held row is ever dropped. */
-static void
-rescan(Interceptor *self)
-{
-	Assert(row_queue_length(&((Writer *) self)->queue) == 0);
+	if ((is_trial || checkpoint_is_due(&writer->checkpoint)) && row != NULL)
+		visit_sources(writer, write_has_missed || prefetch_scan_force_lookahead,
+					  is_trial);
+	return row;
 }
 
 static void
 end(NodeHints *hints)
 {
-	Assert(owner_of(hints)->error == NULL);
-	pacer_finish(&owner_of(hints)->pacer);
+	Writer *writer = (Writer *) ((char *) hints - offsetof(Writer, hints));
+
+	if (checkpoint_is_due(&writer->checkpoint))
+		checkpoint_note_misses(&writer->checkpoint);
+	checkpoint_end(hints);
+	if (!(hints->node->state->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY))
+		write_watch_end(&writer->watch,
+						query_state_of(hints->node->state)->forecaster);
 }
 
-static void
-find_obstacle(NodeHints *hints, bool verbose)
-{
-	if (verbose)
-		apply_rules(owner_of(hints));
-}
-
-static const HintMethods hint_methods = {.end = end,
-										 .before_explain = find_obstacle};
+static const HintMethods hint_methods = {false, checkpoint_release_pins, end,
+										 checkpoint_before_explain};
 
 /* The planner hook leaves an index scan stock if it finds one row at most. */
 static bool
@@ -220,24 +132,31 @@ is_explained(const EState *estate)
 void
 modify_table_attach(PlanState *node)
 {
-	Relation table;
-	Writer	*writer;
+	PlanState *input = outerPlanState(node);
+	Relation   table;
+	Writer	  *writer;
 
 	if (!IsA(node, ModifyTableState))
 		return;
+
 	table = ((ModifyTableState *) node)->rootResultRelInfo->ri_RelationDesc;
-	if (yields_one_row(outerPlanState(node)) && pacer_can_sleep(table) &&
+	if (yields_one_row(input) && write_can_go_unwatched(table) &&
 		!is_explained(node->state))
 		return;
 	if (!table_can_be_probed(table) ||
 		!(table->rd_rel->relhasindex || table->rd_rel->relhassubclass ||
-		  table->trigdesc))
+		  table->trigdesc || OidIsValid(table->rd_rel->reltoastrelid)))
 		return;
 
 	writer = palloc0_object(Writer);
-	writer->node = (ModifyTableState *) node;
-	writer->interceptor = (Interceptor){LAYER_OBSERVE, watch_row, rescan};
-	pacer_start(&writer->pacer, table, &writer->hints.counters);
-	intercept(outerPlanState(node), &writer->interceptor);
+	writer->interceptor = (Interceptor){LAYER_OBSERVE, watch_row};
+	writer->write = (Write){.counters = &writer->hints.counters,
+							.parameters = node->state->es_param_list_info};
+	writer->queue = row_queue_attach(input);
+	query_node_of(node)->write = &writer->write;
 	hints_register(&writer->hints, node, &hint_methods);
+	write_watch_start(&writer->watch, table);
+	checkpoint_init(&writer->checkpoint, input, &writer->hints);
+	checkpoint_prepare_sources(input, &writer->hints);
+	intercept(input, &writer->interceptor);
 }

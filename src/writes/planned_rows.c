@@ -20,6 +20,7 @@ typedef struct Input
 {
 	ModifyTableState *node;
 	Table			 *root; /* the table that the statement names */
+	Change			  change;
 	Row				 *row;
 	ResultRelInfo	 *target; /* where the stored row is, if there is one */
 	Table			 *table;
@@ -29,11 +30,13 @@ typedef struct Input
 /* The search for a row that an insert conflicts with. */
 typedef struct Upsert
 {
-	Sequel			   sequel;
+	ProbeGroup		   group;
 	const ModifyTable *plan;
 	Table			  *root;
 	Table			  *table;
+	Change			   change;
 	Row				  *proposed;
+	Row				  *old;
 } Upsert;
 
 /* The condition is NULL, an expression or a list that is implicitly ANDed. */
@@ -47,11 +50,11 @@ test_condition(Table *table, Node *condition, const Row *own, const Row *inner,
 					(List *) condition :
 					list_make1(condition))
 	{
-		NullableDatum value;
+		Value value = table_evaluate(table, part, own, inner);
 
-		if (!table_evaluate(table, part, own, inner, &value))
+		if (!value.is_known)
 			return false;
-		if (value.isnull || !DatumGetBool(value.value))
+		if (!value_may_be_true(value))
 		{
 			*holds = false;
 			break;
@@ -67,82 +70,108 @@ assign(Table *table, Row *new, List *entries, List *columns, const Row *own,
 {
 	foreach_node(TargetEntry, entry, entries)
 	{
-		AttrNumber	  column;
-		NullableDatum value;
+		AttrNumber column;
 
 		if (entry->resjunk)
 			break;
 		column = columns ? list_nth_int(columns, foreach_current_index(entry)) :
 						   entry->resno;
-		if (table_evaluate(table, entry->expr, own, inner, &value))
-			row_set(new, column, value);
-		else
-			row_forget(new, column);
+		*row_column(new, column) = table_evaluate(table, entry->expr, own,
+												  inner);
 	}
 }
 
 static void
-follow_upsert(Sequel *sequel)
+note_conflict(ProbeGroup *group, const ProbeMatch *match)
 {
-	const Upsert	  *upsert = (Upsert *) sequel;
+	Upsert *upsert = (Upsert *) group;
+
+	if (upsert->old == NULL)
+		upsert->old = row_from_tuple(match->tuple,
+									 RelationGetDescr(upsert->table->relation),
+									 match->page_room);
+}
+
+static void
+update_conflicting_row(Upsert *upsert)
+{
 	const ModifyTable *plan = upsert->plan;
 	TupleDesc		   layout = RelationGetDescr(upsert->root->relation);
-	Row				  *old = NULL;
-	Row				  *own;
-	Row				  *excluded;
-	Row *new;
+	Row				  *own = row_convert(upsert->old, layout);
+	Row				  *excluded = row_convert(upsert->proposed, layout);
+	Row *new = row_copy(own);
 	bool updates;
 
-	foreach_ptr(ItemPointerData, tid, sequel->group.matches)
-		old = old ? old : row_behind_entry(upsert->table->relation, tid);
-	if (old == NULL)
-	{
-		probe_insert(upsert->table, upsert->proposed);
+	upsert->change.is_guess |= !test_condition(upsert->root,
+											   plan->onConflictWhere, own,
+											   excluded, &updates);
+	if (!updates)
 		return;
-	}
 
-	own = row_convert(old, layout);
-	excluded = row_convert(upsert->proposed, layout);
-	if (plan->onConflictAction != ONCONFLICT_UPDATE ||
-		!test_condition(upsert->root, plan->onConflictWhere, own, excluded,
-						&updates) ||
-		!updates)
-		return;
-	new = row_copy(own);
 	assign(upsert->root, new, plan->onConflictSet, plan->onConflictCols, own,
 		   excluded);
-	new = row_convert(new, old->descriptor);
+	new = row_convert(new, upsert->old->descriptor);
 	compute_generated_columns(upsert->table, new);
-	probe_update(upsert->table, old, new);
+	probe_update(upsert->table, upsert->change, upsert->old, new);
 }
 
-static RowPath
-insert_row(const Input *input, Row *new)
+static void
+end_upsert(ProbeGroup *group)
+{
+	Upsert		 *upsert = (Upsert *) group;
+	MemoryContext caller = MemoryContextSwitchTo(upsert->table->burst->memory);
+
+	if (upsert->old == NULL)
+	{
+		upsert->change.is_guess |= group->is_incomplete;
+		probe_insert(upsert->table, upsert->change, upsert->proposed);
+	}
+	else if (upsert->plan->onConflictAction == ONCONFLICT_UPDATE)
+		update_conflicting_row(upsert);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Dead versions may come before the live row. */
+static void
+begin_upsert(const Input *input, Table *table, Row *new)
 {
 	const ModifyTable *plan = (ModifyTable *) input->node->ps.plan;
-	Table			  *table = route_row(input->root, &new);
-	Upsert			  *upsert;
+	Upsert			  *upsert = palloc_object(Upsert);
+	ProbePurpose	   purpose = change_purpose(&input->change, SAMPLE_SIZE);
 
-	if (table == NULL)
-		return (RowPath){NULL};
-	compute_generated_columns(table, new);
-	if (plan->onConflictAction == ONCONFLICT_NONE)
-		probe_insert(table, new);
-	else
-	{
-		upsert = palloc_object(Upsert);
-		*upsert = (Upsert){.plan = plan,
-						   .root = input->root,
-						   .table = table,
-						   .proposed = new};
-		burst_add_sequel(table->burst, &upsert->sequel, follow_upsert);
-		probe_conflicts(table, new, plan->arbiterIndexes,
-						&upsert->sequel.group);
-	}
-	return (RowPath){table, table};
+	*upsert = (Upsert){.plan = plan,
+					   .root = input->root,
+					   .table = table,
+					   .change = input->change,
+					   .proposed = new};
+	probe_group_open(purpose.group = &upsert->group, input->change.group,
+					 end_upsert);
+	purpose.on_match = note_conflict;
+	purpose.snapshot = SnapshotSelf;
+	probe_conflicts(table, new, plan->arbiterIndexes, &purpose);
+	probe_group_release(&upsert->group);
 }
 
-static RowPath
+/* This and the next three return the row that RETURNING will see. */
+static Row *
+insert_row(const Input *input, Row *new)
+{
+	Row	  *routed = new;
+	Table *table = route_row(input->root, &routed);
+
+	if (table == NULL)
+		return new;
+
+	compute_generated_columns(table, routed);
+	if (((ModifyTable *) input->node->ps.plan)->onConflictAction ==
+		ONCONFLICT_NONE)
+		probe_insert(table, input->change, routed);
+	else
+		begin_upsert(input, table, routed);
+	return new;
+}
+
+static Row *
 update_row(const Input *input, Row *new)
 {
 	Table *destination = input->table;
@@ -153,27 +182,28 @@ update_row(const Input *input, Row *new)
 		moved = row_convert(new, RelationGetDescr(input->root->relation));
 		destination = route_row(input->root, &moved);
 	}
+
 	if (destination == input->table)
 	{
 		compute_generated_columns(destination, new);
-		probe_update(destination, input->old, new);
+		probe_update(destination, input->change, input->old, new);
 	}
 	else if (destination)
 	{
 		compute_generated_columns(destination, moved);
-		probe_insert(destination, moved);
+		probe_insert(destination, input->change, moved);
 	}
-	return (RowPath){input->table, destination};
+	return new;
 }
 
-static RowPath
+static Row *
 delete_row(const Input *input)
 {
-	probe_delete(input->table, input->old);
-	return (RowPath){input->table, input->table};
+	probe_delete(input->table, input->change, input->old);
+	return input->old;
 }
 
-static RowPath
+static Row *
 apply_merge_action(const Input *input, const MergeAction *action)
 {
 	Row *new;
@@ -192,11 +222,11 @@ apply_merge_action(const Input *input, const MergeAction *action)
 		case CMD_DELETE:
 			return delete_row(input);
 		default:
-			return (RowPath){input->table, input->table};
+			return NULL;
 	}
 }
 
-static RowPath
+static Row *
 merge_row(const Input *input)
 {
 	const ExprState *join = input->target->ri_MergeJoinCondition;
@@ -207,18 +237,25 @@ merge_row(const Input *input)
 	{
 		if (!test_condition(input->table, join ? (Node *) join->expr : NULL,
 							input->old, input->row, &holds))
-			return (RowPath){NULL};
+			return NULL;
 		kind = holds ? MERGE_WHEN_MATCHED : MERGE_WHEN_NOT_MATCHED_BY_SOURCE;
 	}
 	foreach_node(MergeActionState, state, input->target->ri_MergeActions[kind])
 	{
 		if (!test_condition(input->table, state->mas_action->qual, input->old,
 							input->row, &holds))
-			return (RowPath){NULL};
+			return NULL;
 		if (holds)
 			return apply_merge_action(input, state->mas_action);
 	}
-	return (RowPath){input->table, input->table};
+	return NULL;
+}
+
+static bool
+has_no_match(const Input *input, AttrNumber identity)
+{
+	return input->node->operation == CMD_MERGE &&
+		   row_column(input->row, identity)->is_known;
 }
 
 /* Returns false if the input names a stored row that cannot be had. */
@@ -232,24 +269,26 @@ find_stored_row(Input *input)
 	if (AttributeNumberIsValid(node->mt_resultOidAttno))
 	{
 		if (!row_has_value(row, node->mt_resultOidAttno))
-			return node->operation == CMD_MERGE;
+			return has_no_match(input, node->mt_resultOidAttno);
 		target = ExecLookupResultRelByOid(
-			node, DatumGetObjectId(row->values[node->mt_resultOidAttno - 1]),
+			node,
+			DatumGetObjectId(row_column(row, node->mt_resultOidAttno)->datum),
 			true, false);
 	}
 	if (target == NULL || !table_can_be_probed(target->ri_RelationDesc))
 		return false;
 	if (!AttributeNumberIsValid(target->ri_RowIdAttNo) ||
 		!row_has_value(row, target->ri_RowIdAttNo))
-		return node->operation == CMD_MERGE;
+		return AttributeNumberIsValid(target->ri_RowIdAttNo) &&
+			   has_no_match(input, target->ri_RowIdAttNo);
 
 	input->target = target;
-	input->table = burst_table(input->root->burst,
-							   RelationGetRelid(target->ri_RelationDesc));
+	input->table = table_for(input->root->burst, input->change.write,
+							 RelationGetRelid(target->ri_RelationDesc));
 	if (input->table)
-		input->old = row_at(input->table->relation,
-							(ItemPointer) DatumGetPointer(
-								row->values[target->ri_RowIdAttNo - 1]));
+		input->old = table_row_at(
+			input->table,
+			DatumGetItemPointer(row_column(row, target->ri_RowIdAttNo)->datum));
 	return input->old != NULL;
 }
 
@@ -264,17 +303,18 @@ new_version(const Input *input)
 	{
 		new = row_unknown(RelationGetDescr(input->root->relation));
 		for (AttrNumber column = 1; column <= new->descriptor->natts; column++)
-			row_take(new, column, input->row, column);
+			*row_column(new, column) = *row_column(input->row, column);
 		return new;
 	}
 	new = row_copy(input->old);
 	foreach_int(column, list_nth(updated_column_lists(node),
 								 input->target - node->resultRelInfo))
-		row_take(new, column, input->row, foreach_current_index(column) + 1);
+		*row_column(new,
+					column) = input->row->values[foreach_current_index(column)];
 	return new;
 }
 
-static RowPath
+static Row *
 follow_input(Input *input)
 {
 	CmdType operation = input->node->operation;
@@ -282,25 +322,23 @@ follow_input(Input *input)
 	if (operation == CMD_INSERT)
 		return insert_row(input, new_version(input));
 	if (!find_stored_row(input))
-		return (RowPath){NULL};
+		return NULL;
 	if (operation == CMD_UPDATE)
 		return update_row(input, new_version(input));
 	return operation == CMD_DELETE ? delete_row(input) : merge_row(input);
 }
 
-/* The slot's contents have to last until the burst ends. */
-RowPath
-probe_planned_row(ModifyTableState *node, Burst *burst, TupleTableSlot *slot)
+/* The columns of a partition may be in another order than RETURNING has them. */
+Row *
+probe_planned_row(ModifyTableState *node, Burst *burst, const Change *change,
+				  Row *row)
 {
 	MemoryContext caller = MemoryContextSwitchTo(burst->memory);
 	Relation	  named = node->rootResultRelInfo->ri_RelationDesc;
-	Table		 *root = burst_table(burst, RelationGetRelid(named));
-	Input input = {node, root, row_from_slot(slot), node->resultRelInfo, root};
-	RowPath path = root ? follow_input(&input) : (RowPath){NULL};
+	Table *root = table_for(burst, change->write, RelationGetRelid(named));
+	Input  input = {node, root, *change, row, node->resultRelInfo, root};
+	Row	  *returned = root ? follow_input(&input) : NULL;
 
-	/* With one table, it does not matter what becomes of the row. */
-	if (!named->rd_rel->relhassubclass)
-		path = (RowPath){root, root};
 	MemoryContextSwitchTo(caller);
-	return path;
+	return named->rd_rel->relhassubclass ? NULL : returned;
 }

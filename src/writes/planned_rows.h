@@ -5,16 +5,12 @@
 #ifndef PREFETCH_SCAN_PLANNED_ROWS_H
 #define PREFETCH_SCAN_PLANNED_ROWS_H
 
-#include "writes/burst.h"
+#include "nodes/execnodes.h"
 
-/* The tables whose triggers and constraints a row will meet.  NULL if unknown. */
-typedef struct RowPath
-{
-	Table *first;
-	Table *last; /* differs if the row moves to another partition */
-} RowPath;
+#include "writes/table.h"
 
-extern RowPath probe_planned_row(ModifyTableState *node, Burst *burst,
-								 TupleTableSlot *slot);
+/* Returns the row that RETURNING will see, in the burst's memory, or NULL. */
+extern Row *probe_planned_row(ModifyTableState *node, Burst *burst,
+							  const Change *change, Row *row);
 
 #endif

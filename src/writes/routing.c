@@ -15,7 +15,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "am/support_functions.h"
+#include "listed.h"
 #include "writes/routing.h"
 
 #define NO_PARTITION (-1)
@@ -37,13 +37,24 @@ has_key_expressions(Relation table)
 
 /*
  * NULL until stock has loaded a key that has expressions.  Loading it simplifies
- * them, which calls their functions as the current role.
+ * them, which calls their functions as the current role.  Loading the bounds sorts
+ * them, with the key's support functions.
  */
 PartitionDesc
 partitions_of(Relation table)
 {
+	PartitionKey key;
+
 	if (table->rd_partkey == NULL && has_key_expressions(table))
 		return NULL;
+
+	key = RelationGetPartitionKey(table);
+	for (int i = 0; i < key->partnatts; i++)
+	{
+		if (!support_function_is_listed(key->partsupfunc[i].fn_oid,
+										key->parttypid[i]))
+			return NULL;
+	}
 	return RelationGetPartitionDesc(table, true);
 }
 
@@ -55,19 +66,16 @@ form_key(Table *table, const Row *row, Datum *values, bool *isnull)
 
 	for (int i = 0; i < key->partnatts; i++)
 	{
-		AttrNumber	  column = key->partattrs[i];
-		NullableDatum value;
+		AttrNumber column = key->partattrs[i];
+		Value	   value =
+			 column != InvalidAttrNumber ?
+					 *row_column(row, column) :
+					 table_evaluate(table, list_nth(key->partexprs, expressions++),
+									row, NULL);
 
-		if (!comparison_cannot_fail(key->partsupfunc[i].fn_oid))
+		if (!value.is_known || value_is_out_of_line(value, key->parttyplen[i]))
 			return false;
-		if (column != InvalidAttrNumber && row->is_known[column - 1])
-			value = (NullableDatum){row->values[column - 1],
-									row->isnull[column - 1]};
-		else if (column != InvalidAttrNumber ||
-				 !table_evaluate(table, list_nth(key->partexprs, expressions++),
-								 row, NULL, &value))
-			return false;
-		values[i] = value.value;
+		values[i] = value.datum;
 		isnull[i] = value.isnull;
 	}
 	return true;
@@ -118,7 +126,7 @@ find_child(Table *table, const Row *row)
 		found = partitions->boundinfo->default_index;
 	return found == NO_PARTITION ?
 			   NULL :
-			   burst_table(table->burst, partitions->oids[found]);
+			   table_for(table->burst, table->write, partitions->oids[found]);
 }
 
 /*

@@ -7,7 +7,7 @@
 
 #include "partitioning/partdefs.h"
 
-#include "writes/burst.h"
+#include "writes/table.h"
 
 extern PartitionDesc partitions_of(Relation table);
 extern Table		*route_row(Table *table, Row **row);

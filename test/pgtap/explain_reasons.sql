@@ -60,14 +60,17 @@ SET enable_memoize = off;
 SELECT is(limited_by(:'range'), NULL, 'nothing limits a plain range');
 SELECT is(limited_by(:'join', 'PrefetchJoinKeys'), NULL, 'nor a plain join');
 SELECT matches(limited_by('SELECT * FROM points WHERE grp = 1'), 'this kind of index', 'hash');
-SELECT matches(limited_by(:'join' || ' AND a.id > random()', 'PrefetchJoinKeys'), 'volatile', 'a volatile input');
-SELECT matches(limited_by(:'join' || ' AND 1 / (a.id + 1) < 9 LIMIT 9', 'PrefetchJoinKeys'), 'raise an error',
-			   'an input that may fail');
+SELECT is(limited_by(:'join' || ' AND a.id > random()', 'PrefetchJoinKeys'), NULL, 'nor a volatile input');
+SELECT matches(limited_by(replace(:'join', 'a.id', 'a.id + pg_backend_pid() * 0'), 'PrefetchJoinKeys'),
+			   'keys cannot safely', 'a key that is not on the list');
+SELECT matches(limited_by($$SELECT pad FROM (SELECT id FROM items WHERE k < 90 INTERSECT SELECT k FROM items) a
+							LEFT JOIN items b ON b.k = a.id$$, 'PrefetchJoinKeys'),
+			   'cannot be seen', 'an input that is no source');
 
 BEGIN ISOLATION LEVEL SERIALIZABLE;
 SELECT matches(limited_by(:'range'), 'SERIALIZABLE', 'a range under SERIALIZABLE');
 SELECT matches(limited_by($$SELECT * FROM points ORDER BY p <-> '(0,0)'$$), 'SERIALIZABLE', 'distance order under it');
-SELECT matches(limited_by(:'join', 'PrefetchJoinKeys'), 'SERIALIZABLE', 'a join under it');
+SELECT is(limited_by(:'join', 'PrefetchJoinKeys'), NULL, 'but not a join under it');
 COMMIT;
 
 SET enable_nestloop = off;

@@ -56,7 +56,7 @@ SELECT compare('SELECT pad FROM orders LEFT JOIN items ON id = item WHERE 1 / (n
 SELECT compare('SELECT pad FROM orders LEFT JOIN items ON id = 900 / (20 - n) LIMIT 20');
 SELECT compare('SELECT (SELECT pad FROM items WHERE k = item) FROM orders WHERE 1 / (n - 20) < 9 LIMIT 20');
 
--- Here nothing proves that a further row is needed, so none is fetched early.
+-- Here nothing proves that a further row is needed.
 SELECT compare($$
 	SELECT id FROM orders o LEFT JOIN items i ON i.grp = o.grp WHERE 1 / (n - 2) < 9 LIMIT 200$$);
 
@@ -65,8 +65,7 @@ SELECT compare_script(
 	'DECLARE c NO SCROLL CURSOR FOR SELECT pad FROM orders LEFT JOIN items ON id = item WHERE 1 / (n - 20) < 9',
 	'FETCH 20 c', 'CLOSE c');
 
--- Volatile functions run as often as on stock, and in the same order, since
--- no row is fetched early through them.
+-- Volatile functions run as often as on stock, and in the same order.
 CREATE SEQUENCE calls;
 SELECT compare_script($$SELECT setval('calls', 1)$$, $$
 	SELECT drawn, nextval('calls'), pad
@@ -89,7 +88,7 @@ END$$;
 SELECT compare_script('SELECT calls_before_error()');
 DROP FUNCTION calls_before_error;
 
--- No row is locked early, but locks above the join are no obstacle.
+-- No row is locked early.
 SELECT compare_script($$
 	DECLARE c NO SCROLL CURSOR FOR
 	SELECT n, pad FROM (SELECT * FROM orders FOR UPDATE) o LEFT JOIN items ON id = item$$,
@@ -103,7 +102,7 @@ FROM analyzed($$SELECT FROM orders o WHERE n < 3 AND EXISTS (
 		SELECT FROM items i WHERE i.grp = o.grp AND i.pad <> o.note)$$) semi,
 	analyzed('SELECT pad FROM orders o LEFT JOIN items i ON i.grp = o.grp WHERE n < 3') every;
 
--- The buffer keeps within work_mem, even where each row is a large part of it.
+-- The queue keeps within work_mem, even where each row is a large part of it.
 CREATE FUNCTION buffer_bytes(memory text) RETURNS numeric LANGUAGE plpgsql
 SET prefetch_scan.debug_force_lookahead = on SET work_mem = '4MB' AS $$
 DECLARE
@@ -115,7 +114,7 @@ BEGIN
 	PERFORM set_config('work_mem', memory, true);
 	OPEN wide;
 	MOVE 200 FROM wide;
-	SELECT sum(total_bytes) INTO bytes FROM pg_backend_memory_contexts WHERE name = 'prefetch_scan row';
+	SELECT sum(total_bytes) INTO bytes FROM pg_backend_memory_contexts WHERE name = 'prefetch_scan held row';
 	CLOSE wide;
 	RETURN bytes;
 END $$;

@@ -154,7 +154,9 @@ my %mismatches = (
 	map { $_ => $_ }
 	  qw(BTScanOpaqueData HashScanOpaqueData GISTScanOpaqueData IndexFetchHeapData
 	  IndexAmRoutine TableAmRoutine RelationData MemoryContextData HeapScanDescData
-	  BTScanInsertData GISTSearchItem PlanState LimitState CustomScan BufferDesc),
+	  BTScanInsertData GISTSearchItem PlanState LimitState CustomScan BufferDesc
+	  NestLoopState AggState ResultRelInfo HashJoinTableData TupleHashEntryData
+	  PartitionedRelPruningData PartitionKeyData ParamExecData Trigger BitmapHeapScanState),
 	io_methods($node) ? 'PgAioBackend' : ());
 
 sub warning_of
@@ -170,7 +172,7 @@ for my $build (sort keys %mismatches)
 	like(scan_at_login($node), qr/^stock $warning/, "built against another $mismatches{$build}");
 }
 
-for my $build (grep { $mismatches{$_} } qw(BTScanOpaqueData BufferDesc PgAioBackend))
+for my $build (grep { $mismatches{$_} } qw(BTScanOpaqueData AggState BufferDesc PgAioBackend))
 {
 	install("against-$build");
 	my $log_start = -s $node->logfile;

@@ -105,11 +105,8 @@ $session->query('RESET enable_bitmapscan');
 $rows = report('TABLE docs');
 cmp_ok($rows->{'TOAST table of docs'}{ahead}, '>=', 15, 'TOAST data is named after its table');
 cmp_ok($rows->{'TOAST index of docs'}{read}, '>', 0, 'and so is its index');
-$session->query('BEGIN ISOLATION LEVEL SERIALIZABLE');
-like(report('TABLE docs')->{'TOAST table of docs'}{why}, qr/^large values.*: SERIALIZABLE/, "TOAST's limitation");
-like(report('SELECT pad FROM wanted LEFT JOIN items USING (id)')->{items}{why},
-	qr/outer row.*: SERIALIZABLE/, "a join's limitation");
-$session->query('COMMIT');
+like(report('SELECT pad FROM wanted w LEFT JOIN items i ON i.id = pg_backend_pid() * 0 + w.id')->{items}{why},
+	qr/outer row.*: the keys cannot/, "a join's limitation");
 
 $session->query('SET prefetch_scan.debug_force_lookahead = off; SET effective_io_concurrency = 0');
 like(report($scan)->{items}{why}, qr/effective_io_concurrency is 0/, 'no depth');

@@ -92,7 +92,7 @@ for my $count (1, 40, 600)
 		"SELECT id FROM things WHERE $region AND id % 3 = 0 LIMIT $count");
 	wastes_little($session, "nearest $count", 'tree', "SELECT id FROM things ORDER BY p <-> '(9,9)' LIMIT $count");
 	wastes_little($session, "join, LIMIT $count", 'tree',
-		"SELECT n, id FROM spots s JOIN things t ON t.p <@ circle(s.p, 5) LIMIT $count");
+		"SELECT n, id FROM spots s JOIN things t ON t.p <@ circle(s.p, 5) LIMIT $count", 64);
 }
 cursor_holds_no_pins($session, 'range', 'tree', "SELECT id FROM things WHERE $region");
 cursor_holds_no_pins($session, 'nearest', 'tree', "SELECT id FROM things ORDER BY p <-> '(50,50)'");

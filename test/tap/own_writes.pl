@@ -82,7 +82,6 @@ for my $name (sort keys %kinds)
 			END \$\$;
 			SELECT string_agg(id::text, ' ' ORDER BY cmin::text::int) FROM items WHERE id < 0});
 
-	delete $statements{'the statement'} if $name =~ /GiST/;
 	for my $writer (sort keys %statements)
 	{
 		my ($stock) = outcome('stock', $kind, $statements{$writer});

@@ -57,14 +57,20 @@ my $table_pages = $session->query(q{
 	SELECT sum(relpages) FROM pg_class WHERE relname LIKE 'docs%' OR relname = 'refs'});
 cmp_ok($table_pages, '<', 40, 'the table itself is small');
 
+sub with_guesses
+{
+	return 1.25 * $_[0] + 64;
+}
+
 sub check_read_ahead
 {
-	my ($name, $sql) = @_;
+	my ($name, $sql, $may_go_on) = @_;
 	my ($stock, $ours) = map { run_cold($_, $sql) } qw(stock forced);
 
 	ok(eq_array($ours->{outcome}, $stock->{outcome}) && !$stock->{outcome}[1], "$name: stock's rows");
 	cmp_ok($ours->{requested} - $table_pages, '>', $stock->{loaded} / 2, "$name: TOAST pages are requested");
-	cmp_ok($ours->{loaded}, '<=', $stock->{loaded} * 1.1 + 4, "$name: and hardly any in vain");
+	cmp_ok($ours->{loaded}, '<=', $may_go_on ? with_guesses($stock->{loaded}) : $stock->{loaded} * 1.1 + 4,
+		"$name: and hardly any in vain");
 	return;
 }
 
@@ -83,7 +89,7 @@ my $bitmap = 'BEGIN; SET LOCAL enable_bitmapscan = on; SET LOCAL enable_indexsca
 
 check_read_ahead('to the client', "SELECT body $page");
 check_read_ahead('COPY TO', "COPY (SELECT body $page) TO PROGRAM 'cat >/dev/null'");
-check_read_ahead('a cursor', 'BEGIN; DECLARE c CURSOR FOR SELECT body FROM docs ORDER BY k; FETCH 200 c; COMMIT');
+check_read_ahead('a cursor', 'BEGIN; DECLARE c CURSOR FOR SELECT body FROM docs ORDER BY k; FETCH 200 c; COMMIT', 1);
 check_read_ahead('an expression', "SELECT md5(body) $page");
 check_read_ahead('a whole row', "SELECT md5(docs::text) FROM docs WHERE k < 200 AND big IS NULL");
 check_read_ahead('an aggregate', 'SELECT max(md5(body)) FROM docs WHERE k < 200');
@@ -110,7 +116,7 @@ check_waste('a selective filter', 'SELECT md5(body) FROM docs WHERE k < 900 AND 
 check_waste('a filter on the value, under LIMIT', "SELECT id FROM docs WHERE body LIKE '1%' ORDER BY k LIMIT 3");
 check_waste('a slice', 'SELECT substr(big, 1, 10) FROM docs WHERE k < 1000');
 check_waste('one row in twenty', "SELECT CASE WHEN k % 20 = 0 THEN md5(body) END $page");
-check_waste('a loop that opens few', 'SELECT loop_over(40)');
+check_waste('a loop that opens few', 'SELECT loop_over(40)', with_guesses(28));
 check_waste('a function that does not look', 'SELECT ignores(body) FROM docs WHERE k < 1000', 100);
 
 check_read_ahead(

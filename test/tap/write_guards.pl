@@ -1,4 +1,4 @@
-# Nothing that a write does, says or waits for shows that its rows came early.
+# Nothing that a write does, says or waits for shows that its rows were looked at early.
 use strict;
 use warnings FATAL => 'all';
 
@@ -69,103 +69,103 @@ sub transcript
 	return join "\n", @output;
 }
 
-my $notice = 'could notice';
+# An input that expands a set has its rows queued.
+my $set = 'FROM (SELECT generate_series(1, 10) AS i) expanded';
 my $failing = "c AS (SELECT i + 0 / (i - 3) AS i $numbers)";
 my $second_reader = "(SELECT ('x' || count(*))::int FROM c WHERE i <> id)";
 
-# A name, the set-up, a statement, and why it takes no rows early, if so.
+# A name, the set-up, a statement, and whether it has no plan to show, as when it fails.
 for my $case (
 	[ 'a sequence', '', "INSERT INTO t $serial RETURNING v" ],
 	[ 'an AFTER trigger', trigger_on('t') =~ s/BEFORE/AFTER/r, "INSERT INTO t $serial" ],
 	[ 'a BEFORE trigger and a plain input', trigger_on('t'), "INSERT INTO t SELECT i + 1 $numbers" ],
-	[ 'a BEFORE trigger and a sequence', trigger_on('t'), "INSERT INTO t $serial", $notice ],
+	[ 'a BEFORE trigger and a sequence', trigger_on('t'), "INSERT INTO t $serial" ],
 	[ 'a BEFORE trigger and a setting', trigger_on('t'),
-		"INSERT INTO t SELECT i, current_setting('my.last')::int $numbers", $notice ],
+		"INSERT INTO t SELECT i, current_setting('my.last')::int $numbers" ],
 	[ "a partition's trigger", trigger_on('p2'), "INSERT INTO p $serial" ],
-	[ 'RETURNING currval', '', "INSERT INTO t $serial RETURNING currval('s')", $notice ],
-	[ 'RETURNING a stable function', '', "INSERT INTO t $serial RETURNING latest()", $notice ],
-	[ 'a CHECK', "ALTER TABLE t ADD CHECK (v = lastval()) NOT VALID", "INSERT INTO t $serial", $notice ],
+	[ 'RETURNING currval', '', "INSERT INTO t $serial RETURNING currval('s')" ],
+	[ 'RETURNING a stable function', '', "INSERT INTO t $serial RETURNING latest()" ],
+	[ 'a CHECK', "ALTER TABLE t ADD CHECK (v = lastval()) NOT VALID", "INSERT INTO t $serial" ],
 	[ 'a WHEN', trigger_on('t') =~ s/BEFORE/AFTER/r =~ s/EXECUTE/WHEN (NEW.v = lastval()) EXECUTE/r,
-		"INSERT INTO t $serial", $notice ],
+		"INSERT INTO t $serial" ],
 	[ 'a policy',
 		"ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON t WITH CHECK (v = lastval()); SET ROLE clerk",
-		"INSERT INTO t $serial", $notice ],
+		"INSERT INTO t $serial" ],
 	[ 'ON CONFLICT', '',
-		"INSERT INTO t SELECT -i, nextval('s') $numbers ON CONFLICT (id) DO UPDATE SET v = nextval('s')", $notice ],
-	[ 'a WITH', '', "WITH w AS (INSERT INTO t $serial RETURNING v) SELECT v, currval('s') FROM w", $notice ],
+		"INSERT INTO t SELECT -i, nextval('s') $numbers ON CONFLICT (id) DO UPDATE SET v = nextval('s')" ],
+	[ 'a WITH', '', "WITH w AS (INSERT INTO t $serial RETURNING v) SELECT v, currval('s') FROM w" ],
 	[ 'a subquery that a later row needs', '',
-		"INSERT INTO t VALUES (1, 0), (2, 0), (3, (SELECT written()))", 'yet to run' ],
+		"INSERT INTO t VALUES (1, 0), (2, 0), (3, (SELECT written()))" ],
 	[ 'a subquery in RETURNING', '', "INSERT INTO t $serial RETURNING (SELECT currval('s'))" ],
 	[ 'a subquery that a later conflict needs', '',
 		"INSERT INTO t SELECT 3 - i, nextval('s') $numbers ON CONFLICT (id) DO UPDATE SET v = (SELECT nextval('s'))" ],
 	[ 'a subquery that the first row needs', '', "INSERT INTO t SELECT i, (SELECT count(*) FROM t) $numbers" ],
 	[ 'a WITH query that only the input reads', '', "WITH c AS MATERIALIZED (SELECT i + 1 $numbers) INSERT INTO t TABLE c" ],
 	[ 'a WITH query that the write reads too', '',
-		"WITH c AS (SELECT i + 1 AS i $numbers) INSERT INTO t TABLE c RETURNING (SELECT count(*) FROM c WHERE i < id)",
-		'read elsewhere' ],
+		"WITH c AS (SELECT i + 1 AS i $numbers) INSERT INTO t TABLE c RETURNING (SELECT count(*) FROM c WHERE i < id)" ],
 	[ 'a WITH query that fails, and that the write reads too', '',
-		"WITH $failing INSERT INTO t TABLE c RETURNING $second_reader", '' ],
+		"WITH $failing INSERT INTO t TABLE c RETURNING $second_reader", 'no plan' ],
 	[ 'a WITH query that fails, and that the main query reads too', '',
-		"WITH $failing, w AS (INSERT INTO t TABLE c RETURNING id) SELECT $second_reader FROM w", '' ],
-	[ 'an UPDATE that draws', '', "UPDATE t SET v = nextval('s')", 'concurrent update' ],
-	[ "a user's function", trigger_on('t'), "INSERT INTO t SELECT loud(i) $numbers", 'neither built in' ],
-	[ 'a volatile function', trigger_on('t'), "INSERT INTO t SELECT i, currval('s') $numbers", 'volatile functions' ],
+		"WITH $failing, w AS (INSERT INTO t TABLE c RETURNING id) SELECT $second_reader FROM w", 'no plan' ],
+	[ 'an UPDATE that draws', '', "UPDATE t SET v = nextval('s')" ],
+	[ "a user's function", trigger_on('t'), "INSERT INTO t SELECT loud(i) $numbers" ],
+	[ 'a volatile function', trigger_on('t'), "INSERT INTO t SELECT i, currval('s') $numbers" ],
 	[ 'a domain', 'CREATE DOMAIN d AS int CHECK (VALUE > 0)', "INSERT INTO t SELECT i::d $numbers" ],
 	[ 'a domain that calls a function', 'CREATE DOMAIN d AS int CHECK (loud(VALUE) > 0); ' . trigger_on('t'),
-		"INSERT INTO t SELECT i::d $numbers", 'neither built in' ],
+		"INSERT INTO t SELECT i::d $numbers" ],
 	[ 'a caller that takes two rows',
 		qq{CREATE FUNCTION two() RETURNS int LANGUAGE plpgsql AS \$\$ DECLARE n int; BEGIN
 			INSERT INTO t $serial RETURNING id INTO n;
 			EXCEPTION WHEN too_many_rows THEN RETURN 2; END \$\$},
-		'SELECT two()', '' ],
-	[ 'xmax', '', "UPDATE t SET v = (SELECT count(*) FROM t o WHERE o.id <> t.id AND o.xmax <> 0)", 'the input' ],
+		'SELECT two()', 'no plan' ],
+	[ 'xmax', '', "UPDATE t SET v = (SELECT count(*) FROM t o WHERE o.id <> t.id AND o.xmax <> 0)" ],
 	[ 'SERIALIZABLE and a table', 'SET TRANSACTION ISOLATION LEVEL SERIALIZABLE',
-		'INSERT INTO t SELECT id FROM parent', 'SERIALIZABLE' ],
+		'INSERT INTO t SELECT id FROM parent' ],
 	[ 'SERIALIZABLE and no table', 'SET TRANSACTION ISOLATION LEVEL SERIALIZABLE',
 		"INSERT INTO t SELECT i - 5, i, NULL, i $numbers ON CONFLICT DO NOTHING" ],
 	[ 'a function that the role may not call',
 		'CREATE INDEX ON t (sign(v::numeric)); REVOKE EXECUTE ON FUNCTION sign(numeric) FROM PUBLIC; SET ROLE clerk',
-		"INSERT INTO t SELECT NULL, i $numbers", '' ],
+		"INSERT INTO t SELECT NULL, i $numbers", 'no plan' ],
 	[ "a function in the referenced table's index",
 		'CREATE INDEX ON parent ((id + loud(1))); REVOKE EXECUTE ON FUNCTION loud FROM PUBLIC;'
 		  . 'ALTER INDEX parent_expr_idx SET (fillfactor = 50); SET ROLE clerk',
-		"INSERT INTO t SELECT i, i, NULL, i $numbers", '' ],
+		"INSERT INTO t SELECT i, i, NULL, i $numbers", 'no plan' ],
 	[ 'a generated column that sends a notice',
 		"ALTER TABLE t ADD words tsvector GENERATED ALWAYS AS (to_tsvector('simple', w)) STORED",
 		"INSERT INTO t SELECT i, i, repeat('a', 300 * i) $numbers" ],
 	[ 'a role that cannot read the referenced table', 'SET ROLE clerk', "INSERT INTO t SELECT i, i, NULL, i $numbers" ],
 	[ 'an index expression that a CHECK protects',
 		'ALTER TABLE t ADD CHECK (v <> 0); CREATE INDEX ON t ((1 / v))',
-		"SELECT recover('INSERT INTO t SELECT i, i - 5 $numbers')", '' ],
+		"SELECT recover('INSERT INTO t SELECT i, i - 5 $numbers')", 'no plan' ],
 	[ 'an index expression that a trigger protects',
 		'CREATE INDEX ON t ((w::int)); ' . trigger_on('t'), "INSERT INTO t SELECT i, i, 'x' $numbers" ],
 	[ "a user's index expression", 'CREATE INDEX ON t (loud(id))', "INSERT INTO t SELECT i $numbers" ],
-	[ "a write's error before the input's", '', "INSERT INTO t SELECT i / 2, 1 / (i - 8) $numbers", '' ],
-	[ "the input's error after some rows", trigger_on('t'), "INSERT INTO t SELECT i, 1 / (i - 8) $numbers", '' ],
-	[ "the input's error, caught", '', "SELECT recover('INSERT INTO t SELECT id, 1 / (id - 8) FROM parent')", '' ],
-	[ 'a row without a partition', trigger_on('p1'), "INSERT INTO p SELECT i * i $numbers", '' ],
+	[ "a write's error before the input's", '', "INSERT INTO t SELECT i / 2, 1 / (i - 8) $numbers", 'no plan' ],
+	[ "the input's error after some rows", trigger_on('t'), "INSERT INTO t SELECT i, 1 / (i - 8) $numbers", 'no plan' ],
+	[ "the input's error, caught", '', "SELECT recover('INSERT INTO t SELECT id, 1 / (id - 8) FROM parent')", 'no plan' ],
+	[ 'a queue', trigger_on('t'), "INSERT INTO t SELECT i, i + 1 $set RETURNING w" ],
+	[ 'a queue and a sequence', '', "INSERT INTO t SELECT i, nextval('s') $set RETURNING currval('s')" ],
+	[ 'a queue and a setting', trigger_on('t'), "INSERT INTO t SELECT i, current_setting('my.last')::int $set" ],
+	[ "a queue and a user's function", trigger_on('t'), "INSERT INTO t SELECT loud(i) $set" ],
+	[ "a write's error before a queued one", '', "INSERT INTO t SELECT i / 2, 1 / (i - 8) $set", 'no plan' ],
+	[ 'a queued error after some rows', trigger_on('t'), "INSERT INTO t SELECT i, 1 / (i - 8) $set", 'no plan' ],
+	[ 'a queued error, caught', '', "SELECT recover('INSERT INTO t SELECT i, 1 / (i - 8) $set')", 'no plan' ],
+	[ 'a row without a partition', trigger_on('p1'), "INSERT INTO p SELECT i * i $numbers", 'no plan' ],
 	[ 'a COPY within a COPY that fails',
 		q{CREATE FUNCTION nest() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 			RAISE NOTICE '%', recover('COPY t FROM ''/dev/null'' (FORMAT binary)');
 			ANALYZE t; RETURN NEW; END $$;
 		  CREATE TRIGGER nest BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION nest()},
-		"COPY t (id) FROM STDIN;\n1\n2\n\\.\nREINDEX TABLE t; INSERT INTO t VALUES (3)", '' ])
+		"COPY t (id) FROM STDIN;\n1\n2\n\\.\nREINDEX TABLE t; INSERT INTO t VALUES (3)", 'no plan' ])
 {
-	my ($name, $setup, $sql, $reason) = @$case;
+	my ($name, $setup, $sql, $has_no_plan) = @$case;
 
 	is(transcript('forced', $setup, $sql), transcript('stock', $setup, $sql), "$name: as in stock");
-	next if !$explains || (defined $reason && $reason eq '');
+	next if !$explains || $has_no_plan;
 
 	my $plan = transcript('forced', $setup, "EXPLAIN (ANALYZE, VERBOSE) $sql");
 	my ($buffered) = $plan =~ /^(?:(?!->).*\n)*?\s*Rows Buffered: (\d+)/;
-	if ($reason)
-	{
-		like($plan, qr/Look-Ahead Limited By: .*$reason/, "$name: EXPLAIN gives the reason");
-	}
-	else
-	{
-		ok($buffered, "$name: rows are fetched early") or diag $plan;
-	}
+	ok($buffered, "$name: rows are looked at early") or diag $plan;
 }
 
 # The row is searched for, and then the two that refer to it: itself and another.

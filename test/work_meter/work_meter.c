@@ -58,6 +58,12 @@ PG_FUNCTION_INFO_V1(queue_comparisons);
  */
 #define SAMPLE_INTERVAL 8
 
+/* The extension keeps flags in the higher bits of plan_node_id. */
+#define NODE_NUMBER_MASK ((1 << 24) - 1)
+
+/* Triggers can run thousands of statements, of which the first are enough. */
+#define MAX_COUNTS_LENGTH 16384
+
 #define WRITE_AND_WAIT \
 	(SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | \
 	 SYNC_FILE_RANGE_WAIT_AFTER)
@@ -65,6 +71,8 @@ PG_FUNCTION_INFO_V1(queue_comparisons);
 typedef struct Meter
 {
 	bool		running;
+	bool		counts_rows;
+	int64		rows_sent; /* to the client, also before an error */
 	BufferUsage buffers_at_start;
 	BufferUsage buffers; /* set once it has stopped */
 	int64		memory_at_start;
@@ -75,11 +83,13 @@ typedef struct Meter
 	int earlier_nodes; /* without the latest run, which reads the meter */
 } Meter;
 
-static Meter				 meter;
-static StringInfoData		 sorts; /* "number=method," for each that ran */
-static int					 nesting;
-static BufferTag			*remembered_tags;
-static ExecutorRun_hook_type previous_run_hook;
+static Meter		  meter;
+static StringInfoData sorts; /* "number=method," for each that ran */
+static char			  counts[MAX_COUNTS_LENGTH]; /* see note_counts() */
+static int			  nesting;
+static ExecutorStart_hook_type previous_start_hook;
+static BufferTag			  *remembered_tags;
+static ExecutorRun_hook_type   previous_run_hook;
 static bool (*send_row)(TupleTableSlot *, DestReceiver *);
 
 /*
@@ -123,6 +133,7 @@ static bool
 send_row_and_sample(TupleTableSlot *slot, DestReceiver *receiver)
 {
 	note_event();
+	meter.rows_sent++;
 	return send_row(slot, receiver);
 }
 
@@ -165,6 +176,64 @@ count_nodes(PlanState *node, List **visited)
 }
 
 static void
+add_to_counts(const char *text)
+{
+	if (strlen(counts) + strlen(text) < sizeof(counts))
+		strcat(counts, text);
+}
+
+/* The same for one of the extension's scans as for the one that it replaces. */
+static void
+describe_node(const Plan *plan, char *name, size_t size)
+{
+	bool is_index_scan = IsA(plan, IndexScan) || IsA(plan, IndexOnlyScan) ||
+						 IsA(plan, CustomScan);
+
+	snprintf(name, size, "node %d (%s %d with %d conditions)",
+			 plan->plan_node_id & NODE_NUMBER_MASK,
+			 is_index_scan ? "index scan of relation" : "tag",
+			 is_index_scan ? (int) ((const Scan *) plan)->scanrelid :
+							 (int) nodeTag(plan),
+			 list_length(plan->qual));
+}
+
+/*
+ * Adds "name=rows/loops/removed/removed," for each node, as EXPLAIN ANALYZE counts
+ * them.  A bitmap has the TIDs of dead rows too, which differ from run to run.
+ */
+static bool
+note_counts(PlanState *node, List **visited)
+{
+	bool is_bitmap = IsA(node, BitmapHeapScanState);
+	char name[80];
+	char entry[160];
+
+	if (node->instrument == NULL || IsA(node, BitmapIndexScanState) ||
+		IsA(node, BitmapAndState) || IsA(node, BitmapOrState) ||
+		!visit_once(node, visited))
+		return false;
+	describe_node(node->plan, name, sizeof(name));
+	snprintf(entry, sizeof(entry), "%s=%.0f/%.0f/%.0f/%.0f,", name,
+			 node->instrument->ntuples + node->instrument->tuplecount,
+			 node->instrument->nloops + node->instrument->running,
+			 node->instrument->nfiltered1,
+			 is_bitmap ? 0 : node->instrument->nfiltered2);
+	add_to_counts(entry);
+	return planstate_tree_walker(node, note_counts, visited);
+}
+
+/* Workers divide the rows among themselves by chance. */
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	if (meter.running && meter.counts_rows && nesting == 0 &&
+		!query->plannedstmt->parallelModeNeeded)
+		query->instrument_options |= INSTRUMENT_ROWS;
+	(previous_start_hook ? previous_start_hook : standard_ExecutorStart)(query,
+																		 flags);
+}
+
+static void
 run_executor(RUN_PARAMETERS)
 {
 	bool outermost = meter.running && nesting == 0;
@@ -194,6 +263,7 @@ run_executor(RUN_PARAMETERS)
 	if (outermost && meter.running)
 	{
 		note_sorts(query->planstate, &(List *){NIL});
+		note_counts(query->planstate, &(List *){NIL});
 		sample_memory();
 	}
 	else if (meter.running)
@@ -209,6 +279,8 @@ _PG_init(void)
 	remembered_tags = palloc0_array(BufferTag, NBuffers);
 	MemoryContextSwitchTo(caller);
 
+	previous_start_hook = ExecutorStart_hook;
+	ExecutorStart_hook = start_executor;
 	previous_run_hook = ExecutorRun_hook;
 	ExecutorRun_hook = run_executor;
 }
@@ -217,8 +289,10 @@ Datum
 start_meter(PG_FUNCTION_ARGS)
 {
 	resetStringInfo(&sorts);
+	counts[0] = '\0';
 	meter = (Meter){
 		.running = true,
+		.counts_rows = PG_GETARG_BOOL(0),
 		.buffers_at_start = pgBufferUsage,
 		.memory_at_start = memory_in_use(),
 	};
@@ -230,8 +304,8 @@ Datum
 read_meter(PG_FUNCTION_ARGS)
 {
 	TupleDesc row_type;
-	Datum	  values[5];
-	bool	  nulls[5] = {0};
+	Datum	  values[7];
+	bool	  nulls[7] = {0};
 
 	if (meter.running)
 		BufferUsageAccumDiff(&meter.buffers, &pgBufferUsage,
@@ -243,6 +317,8 @@ read_meter(PG_FUNCTION_ARGS)
 	values[2] = Int64GetDatum(meter.peak_memory / 1024);
 	values[3] = Int32GetDatum(meter.earlier_nodes);
 	values[4] = CStringGetTextDatum(sorts.data);
+	values[5] = Int64GetDatum(meter.rows_sent);
+	values[6] = CStringGetTextDatum(counts);
 	get_call_result_type(fcinfo, NULL, &row_type);
 	PG_RETURN_DATUM(
 		HeapTupleGetDatum(heap_form_tuple(row_type, values, nulls)));

@@ -80,17 +80,18 @@ sub reads_ahead
 
 sub wastes_little
 {
-	my ($session, $name, $index, $query) = @_;
+	my ($session, $name, $index, $query, $free_pages) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	my $stock = cold_search($session, 'stock', $index, $query);
 
+	$free_pages //= 4;
 	for my $mode ('forced', 'default')
 	{
 		my $ours = cold_search($session, $mode, $index, $query);
 
 		ok($ours->{rows} eq $stock->{rows}, "$name, $mode: stock's rows");
-		cmp_ok($ours->{loaded}, '<=', 2 * $stock->{loaded} + 4, "$name, $mode: pages loaded");
-		cmp_ok($ours->{unused}, '<=', $stock->{loaded} + 4, "$name, $mode: pages requested in vain");
+		cmp_ok($ours->{loaded}, '<=', 2 * $stock->{loaded} + $free_pages, "$name, $mode: pages loaded");
+		cmp_ok($ours->{unused}, '<=', $stock->{loaded} + $free_pages, "$name, $mode: pages requested in vain");
 	}
 	return;
 }

@@ -1,0 +1,216 @@
+/*
+ * seq_source.c
+ *	  The coming rows of a sequential scan.
+ *
+ * They are those on its page and on the pages that follow, as far as these are in
+ * shared buffers.  The scan's read stream has put them there; a read of ours would
+ * upset the kernel's read-ahead, and bypass the scan's ring of buffers.
+ *
+ * The processes of a parallel scan claim chunks of pages.  We note this one's, and
+ * skip the pages in between if we can be sure that they went to others.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "am/heap_page.h"
+#include "core/heap_scans.h"
+#include "core/shared_buffers.h"
+#include "reader/guarded_io.h"
+#include "rows/source.h"
+
+/* A position is a page's number in the scan, and an offset. */
+#define OFFSET_BITS 16
+
+typedef struct SeqSource
+{
+	Source source;
+
+	/* Copies of the visible rows on one page. */
+	MemoryContext memory;
+	int64		  page;
+	List		 *tuples;
+	int			  next_tuple;
+
+	int64 next; /* position */
+
+	/* Of a parallel scan: PageRanges, up to the chunk that it claimed last. */
+	List *own_pages;
+	int64 page_seen; /* that it was on when we last looked */
+} SeqSource;
+
+/* Beyond those that have been claimed, any page may become this process's. */
+static int64
+own_page_from(const SeqSource *seq, int64 page)
+{
+	foreach_ptr(PageRange, range, seq->own_pages)
+	{
+		if (range->last >= page)
+			return Max(page, range->first);
+	}
+	return page;
+}
+
+static void
+note_chunk(SeqSource *seq, int64 page, PageRange chunk)
+{
+	PageRange	 *last = seq->own_pages ? llast(seq->own_pages) : NULL;
+	MemoryContext caller;
+
+	/* It claims a page for each that it takes, so after a leap we may have missed some. */
+	if (last == NULL)
+		chunk.first = page;
+	else if (page - seq->page_seen > 1 &&
+			 own_page_from(seq, seq->page_seen + 1) != page)
+		chunk.first = last->last + 1;
+	seq->page_seen = page;
+
+	if (last == NULL || last->last < chunk.last)
+	{
+		caller = MemoryContextSwitchTo(GetMemoryChunkContext(seq));
+		seq->own_pages =
+			lappend(seq->own_pages,
+					memcpy(palloc_object(PageRange), &chunk, sizeof(chunk)));
+		MemoryContextSwitchTo(caller);
+	}
+
+	while (list_length(seq->own_pages) > 1 &&
+		   ((PageRange *) linitial(seq->own_pages))->last < page)
+	{
+		pfree(linitial(seq->own_pages));
+		seq->own_pages = list_delete_first(seq->own_pages);
+	}
+}
+
+static int64
+position(Forecast *self)
+{
+	SeqSource			  *seq = (SeqSource *) self;
+	ScanState			  *scan = (ScanState *) seq->source.node;
+	const ItemPointerData *tid;
+	int64				   page;
+	PageRange			   chunk;
+
+	if (!source_has_row(&seq->source))
+		return NO_POSITION;
+
+	tid = seq_scan_current_tid(scan);
+	page = seq_scan_page_number(scan, ItemPointerGetBlockNumber(tid));
+	if (seq_scan_latest_chunk(scan, &chunk))
+		note_chunk(seq, page, chunk);
+	return page << OFFSET_BITS | ItemPointerGetOffsetNumber(tid);
+}
+
+static void
+seek(Forecast *self)
+{
+	SeqSource *seq = (SeqSource *) self;
+
+	seq->next = position(self);
+	seq->next_tuple = 0;
+}
+
+/* Nobody else reads a temporary table, and the kernel has its pages. */
+static Buffer
+pin_if_at_hand(Relation table, BlockNumber block)
+{
+	Buffer buffer;
+
+	if (RelationUsesLocalBuffers(table))
+		return reads_have_side_effects() ? InvalidBuffer :
+										   ReadBuffer(table, block);
+	buffer = shared_buffers_find(table, block);
+	return shared_buffers_pin_loaded(buffer, table, block) ? buffer :
+															 InvalidBuffer;
+}
+
+static bool
+copy_page(SeqSource *seq, int64 page)
+{
+	ScanState	 *scan = (ScanState *) seq->source.node;
+	BlockNumber	  block = seq_scan_block(scan, page);
+	Buffer		  buffer = BlockNumberIsValid(block) ?
+							   pin_if_at_hand(scan->ss_currentRelation, block) :
+							   InvalidBuffer;
+	MemoryContext caller;
+
+	if (buffer == InvalidBuffer)
+		return false;
+
+	if (seq->memory == NULL)
+		seq->memory = AllocSetContextCreate(GetMemoryChunkContext(seq),
+											"prefetch_scan page",
+											ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(seq->memory);
+	caller = MemoryContextSwitchTo(seq->memory);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	seq->tuples = heap_page_copy_rows(scan->ss_currentRelation, buffer,
+									  InvalidOffsetNumber,
+									  scan->ps.state->es_snapshot);
+	UnlockReleaseBuffer(buffer);
+	MemoryContextSwitchTo(caller);
+	seq->page = page;
+	seq->next_tuple = 0;
+	return true;
+}
+
+/* The end of a page counts as a row, so that a stretch of empty ones can be given up. */
+static bool
+peek_at_row(Forecast *self, Peek *peek)
+{
+	SeqSource *seq = (SeqSource *) self;
+	int64	   page = seq->next >> OFFSET_BITS;
+
+	if (seq->page != page && !copy_page(seq, page))
+		return false;
+
+	while (seq->next_tuple < list_length(seq->tuples))
+	{
+		HeapTuple tuple = list_nth(seq->tuples, seq->next_tuple++);
+		int64	  place = page << OFFSET_BITS |
+					  ItemPointerGetOffsetNumber(&tuple->t_self);
+		PeekedRow *row;
+
+		if (place < seq->next)
+			continue;
+		row = source_begin_row(&seq->source, peek, place);
+		row->tuple = heap_copytuple(tuple);
+		row->grace = seq->own_pages ? BATCH_LAG_ROWS : 0;
+		source_pass_row(row);
+		return true;
+	}
+
+	seq->next = own_page_from(seq, page + 1) << OFFSET_BITS;
+	peek->position = seq->next;
+	return true;
+}
+
+static void
+forget_pages(Forecast *self)
+{
+	SeqSource *seq = (SeqSource *) self;
+
+	list_free_deep(seq->own_pages);
+	if (seq->memory)
+		MemoryContextDelete(seq->memory);
+	seq->own_pages = NIL;
+	seq->memory = NULL;
+	seq->page = -1;
+}
+
+static const ForecastOps seq_ops = {position, seek, peek_at_row, source_reach,
+									forget_pages};
+
+Source *
+seq_source_create(PlanState *node)
+{
+	Relation   table = ((ScanState *) node)->ss_currentRelation;
+	SeqSource *seq;
+
+	if (table->rd_tableam != GetHeapamTableAmRoutine() ||
+		table->rd_rel->relkind == RELKIND_SEQUENCE)
+		return NULL;
+	seq = (SeqSource *) source_create(sizeof(SeqSource), node, &seq_ops);
+	seq->page = -1;
+	return &seq->source;
+}
