@@ -1,10 +1,12 @@
 # Generate tables, indexes, cache states, queries, cursor moves and writes.  Run
 # each with the extension and on stock, and compare the rows, their order,
-# notices, errors, and the work: sort methods, blocks and memory.
+# notices, errors and the rows sent before them, each node's row counts, predicate
+# locks, and the work: sort methods, blocks and memory.
 #
 #   PREFETCH_SCAN_QUERIES   how many cases to run (default 3000)
 #   PREFETCH_SCAN_SEED      the seed of the first round (default 1)
 #   PREFETCH_SCAN_KINDS     a pattern; only cases of these kinds are run
+#   PREFETCH_SCAN_MODES     likewise for "seeded", "forced" and "default"
 #
 # A round makes new tables and runs 1500 cases on them.  Each round takes the
 # next seed and depends on nothing else, so its seed alone repeats it.
@@ -16,6 +18,7 @@ use JSON::PP qw(decode_json);
 use List::Util qw(all any first max min);
 use PostgreSQL::Test::Utils;
 use PrefetchScan::Generate::Case;
+use PrefetchScan::Generate::Hazard;
 use PrefetchScan::Generate::Random;
 use PrefetchScan::Generate::Schema;
 use PrefetchScan::Generate::Write;
@@ -27,19 +30,16 @@ my $round_size = 1500;
 my $queries = $ENV{PREFETCH_SCAN_QUERIES} // 2 * $round_size;
 my $first_seed = $ENV{PREFETCH_SCAN_SEED} // 1;
 my $chosen_kinds = $ENV{PREFETCH_SCAN_KINDS} // '.';
+my $chosen_modes = $ENV{PREFETCH_SCAN_MODES} // '.';
+
+die "no mode matches $chosen_modes" unless any { /$chosen_modes/ } qw(seeded forced default);
 
 my $node = start_metered_node('main', 'shared_buffers = 96MB',
 	'log_min_error_statement = panic', 'full_page_writes = off', 'max_locks_per_transaction = 256');
 my $has_vector = has_extension($node, 'vector');
 
-my $template_sql = <<'SQL' . ($has_vector ? 'CREATE EXTENSION vector;' : '');
-CREATE EXTENSION pg_trgm;
-CREATE ROLE writer;
-CREATE FUNCTION test.stable(n int) RETURNS int
-LANGUAGE plpgsql STABLE PARALLEL SAFE AS 'BEGIN RETURN n; END';
-CREATE FUNCTION test.trace(place text, id int) RETURNS int
-LANGUAGE plpgsql VOLATILE COST 1 AS $$BEGIN RAISE NOTICE '% %', place, id; RETURN id; END$$;
-SQL
+my $template_sql =
+  'CREATE EXTENSION pg_trgm; CREATE ROLE writer;' . ($has_vector ? 'CREATE EXTENSION vector;' : '') . hazard_objects_sql();
 $node->safe_psql('postgres', $template_sql);
 
 # Any other error on stock means that the generator wrote bad SQL.
@@ -93,7 +93,7 @@ my %plan_features = (
 		'pages of later partitions' => has_node('Node Type' => '.*Append', 'Index Blocks Requested' => $some)),
 	map { $_ => has_node('Node Type' => $_) } 'BitmapAnd', 'BitmapOr', 'Append', 'Merge Append');
 
-my (%ran, %looked_ahead, %failed, %plans_with);
+my (%ran, %looked_ahead, %failed, %plans_with, $counts_compared);
 
 sub script
 {
@@ -115,6 +115,12 @@ sub run_sections
 	return \%sections;
 }
 
+sub seed_and_mode_sql
+{
+	my ($mode, $seed) = @_;
+	return "SET prefetch_scan.debug_seed = $seed; " . mode_sql($mode eq 'seeded' ? 'default' : $mode);
+}
+
 # The meter stops before the checks, or else at the end.
 sub one_run
 {
@@ -122,8 +128,8 @@ sub one_run
 	my @checks = @{ $case->{checks} };
 
 	return "\\echo \@\@ $n $side start", $side eq 'stock' ? () : @{ $case->{chill} },
-	  mode_sql($side eq 'stock' ? 'stock' : $case->{mode}) =~ s/; /\\; /r,
-	  @{ $case->{begin} }, start_meter_sql(),
+	  seed_and_mode_sql($side eq 'stock' ? ('stock', 0) : @$case{qw(mode seed)}) =~ s/; /\\; /gr,
+	  @{ $case->{begin} }, start_meter_sql($case->{counts_rows}),
 	  "\\echo \@\@ $n $side", @{ $case->{sql} },
 	  @checks ? ('SELECT FROM test.read_meter()\; SET LOCAL enable_seqscan = on', @checks) : (),
 	  @{ $case->{end} },
@@ -153,7 +159,8 @@ sub all_runs
 sub explain_run
 {
 	my ($case, $n) = @_;
-	return "\\echo \@\@ $n plan start", mode_sql('forced'), @{ $case->{begin} }, 'SET LOCAL client_min_messages = warning',
+	return "\\echo \@\@ $n plan start", seed_and_mode_sql('forced', 0), @{ $case->{begin} },
+	  'SET LOCAL client_min_messages = warning',
 	  "\\echo \@\@ $n plan", "EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) $case->{query}", 'ROLLBACK';
 }
 
@@ -164,14 +171,6 @@ sub first_difference
 
 	# An error's detail can show a random uuid.
 	s/[0-9a-f]{8}-[0-9a-f-]{27}/uuid/g for $case->{writes} ? ($stock, $ours) : ();
-
-	# Of a COPY TO that fails, stock may have sent more rows first.  For other
-	# statements psql drops those itself.
-	if (grep({ /^COPY \(.* TO STDOUT/ } @{ $case->{sql} }) && $ours =~ /\A(.*?)^(ERROR:.*)/ms)
-	{
-		my ($rows, $error) = ($1, $2);
-		return if $stock =~ /\A\Q$rows\E.*^\Q$error\E\z/ms;
-	}
 
 	my @stock = split /\n/, $stock, -1;
 	my @ours = split /\n/, $ours, -1;
@@ -193,6 +192,15 @@ sub work_of
 	return parse_work(@$sections{ "$run start", "$run end" });
 }
 
+# psql shows none of the rows that a failing query has sent, but the meter counts them.
+sub different_rows
+{
+	my ($case, $stock, $ours) = @_;
+
+	return "sent $ours->{sent} rows, stock $stock->{sent}" if $ours->{sent} != $stock->{sent};
+	return different_counts($stock, $ours);
+}
+
 # What is wrong with case $n, if anything.
 sub find_problem
 {
@@ -207,12 +215,14 @@ sub find_problem
 	}
 	for my $side (sides($case))
 	{
-		my $difference = first_difference($case, @$sections{ "$n stock", "$n $side" });
+		my $difference = first_difference($case, @$sections{ "$n stock", "$n $side" })
+		  // different_rows($case, map { work_of($sections, "$n $_") } 'stock', $side);
 		return $difference if $difference;
 	}
 	return excess_work(
 		work_of($sections, "$n stock"), work_of($sections, "$n ours"),
 		forced => $case->{mode} eq 'forced',
+		seeded => $case->{mode} eq 'seeded',
 		failed => scalar($sections->{"$n stock"} =~ /^(ERROR:|INFO:  caught)/m),
 		%$case{qw(after_stock work_mem depth indexes statements)});
 }
@@ -228,6 +238,7 @@ sub count_coverage
 		$ran{$group}++;
 		$looked_ahead{$group} += $looked;
 	}
+	$counts_compared += have_same_plans(map { work_of($sections, "$n $_") } qw(stock ours));
 	return unless $plan =~ /^\[/;
 	$plan = decode_json($plan)->[0]{Plan};
 	$plans_with{$_} += !!$plan_features{$_}->($plan) for keys %plan_features;
@@ -247,9 +258,10 @@ sub report
 			$PrefetchScan::Work::work_sql, $template_sql,
 			'SET enable_seqscan = off', 'SET enable_bitmapscan = off', 'SET jit = off',
 			'SET max_parallel_workers_per_gather = 0', @history, '\o', all_runs($case, $n)));
-	diag "seed $seed, case $n ($case->{kind}; $case->{cache}): $problem\n"
+	diag "seed $seed, case $n ($case->{kind}; $case->{cache}; debug_seed $case->{seed}): $problem\n"
 	  . ($statements =~ s/^(.{2000}).+/$1.../gmr)
-	  . "Repeat with PREFETCH_SCAN_SEED=$seed PREFETCH_SCAN_QUERIES=$n, or psql -f $path";
+	  . 'Repeat with ' . join('', map { "$_='$ENV{$_}' " } grep { $ENV{$_} } qw(PREFETCH_SCAN_KINDS PREFETCH_SCAN_MODES))
+	  . "PREFETCH_SCAN_SEED=$seed PREFETCH_SCAN_QUERIES=$n, or psql -f $path";
 	return;
 }
 
@@ -306,8 +318,8 @@ sub run_round
 
 	while (@cases < $size)
 	{
-		my $case = random_case($schema);
-		next unless $case->{kind} =~ /$chosen_kinds/;
+		my $case = random_case($schema, $chosen_kinds);
+		next unless $case->{mode} =~ /$chosen_modes/;
 		my $n = push @cases, $case;
 
 		$case->{changes} = random_changes(@tables);
@@ -353,15 +365,17 @@ for (my ($done, $seed) = (0, $first_seed); $done < $queries; $done += $round_siz
 
 diag sprintf '%6d times %s', $failed{$_}, $_ for sort keys %failed;
 diag sprintf '%d of %d cases requested blocks early', $looked_ahead{all}, $ran{all};
+diag "$counts_compared cases had each node's rows compared";
 note sprintf '%-24s %6d of %6d', $_, $looked_ahead{$_}, $ran{$_} for sort keys %ran;
 note sprintf '%6d sampled plans show %s', $plans_with{$_}, $_ for sort keys %plans_with;
 
 # A run that only repeats a failure is too short to cover everything.
-if ($queries >= 2 * $round_size && !$ENV{PREFETCH_SCAN_KINDS})
+if ($queries >= 2 * $round_size && !$ENV{PREFETCH_SCAN_KINDS} && !$ENV{PREFETCH_SCAN_MODES})
 {
 	cmp_ok($looked_ahead{all}, '>', $queries / 3, 'a third of the cases looked ahead');
+	cmp_ok($counts_compared, '>', $queries / 3, "a third had each node's rows compared");
 	ok($looked_ahead{$_}, "looked ahead: $_")
-	  for case_kinds($has_vector), qw(btree hash gist spgist), 'default, cold';
+	  for case_kinds($has_vector), qw(btree hash gist spgist), 'default, cold', 'seeded, as found';
 	ok($plans_with{$_}, "plans show $_") for sort keys %plan_features;
 }
 log_is_clean($node);

@@ -7,7 +7,8 @@
 #
 # Work is a hash: the blocks {read} and {hit} in shared buffers, those
 # {requested} early and the {unused} ones among them, the peak of memory in
-# {kb}, the number of plan {nodes}, and the methods of the {sorts}.
+# {kb}, the number of plan {nodes}, the methods of the {sorts}, and the rows
+# {sent} to the client.  On request it has the {counts} of each node's rows.
 package PrefetchScan::Work;
 
 use strict;
@@ -21,6 +22,7 @@ use Test::More;
 
 our @EXPORT = qw(
   start_metered_node start_meter_sql read_meter_sql parse_work measure excess_work
+  have_same_plans different_counts
 );
 
 our $work_sql = slurp_file(dirname(__FILE__) . '/work.sql');
@@ -45,7 +47,10 @@ sub start_metered_node
 
 sub start_meter_sql
 {
-	return 'SELECT blocks_requested, blocks_wasted, test.start_meter() FROM prefetch_scan_stats()';
+	my ($count_rows) = @_;
+	my $argument = $count_rows ? 'true' : '';
+
+	return "SELECT blocks_requested, blocks_wasted, test.start_meter($argument) FROM prefetch_scan_stats()";
 }
 
 sub read_meter_sql
@@ -60,10 +65,11 @@ sub parse_work
 	my ($requested, $unused) = $start =~ /^(\d+)\|(\d+)\|$/m or die "the meter did not start: $start";
 	my %work;
 
-	@work{qw(requested unused read hit kb nodes sorts)} = split /\|/, $end =~ s/\n//r, -1;
+	@work{qw(requested unused read hit kb nodes sorts sent counts)} = split /\|/, $end =~ s/\n//r, -1;
 	$work{requested} -= $requested;
 	$work{unused} -= $unused;
 	$work{sorts} = { split /[=,]/, $work{sorts} };
+	$work{counts} = [ map { [ split /=/ ] } split /,/, $work{counts} ];
 	return \%work;
 }
 
@@ -83,6 +89,30 @@ sub measure
 
 	set_mode($session, 'stock');
 	return { %$work, output => $output };
+}
+
+# The dead rows that one run leaves behind can give the next another plan.
+sub have_same_plans
+{
+	my ($stock, $ours) = map { join ',', map { $_->[0] } @{ $_->{counts} } } @_;
+	return $stock ne '' && $stock eq $ours;
+}
+
+# The first node that has not counted stock's rows, or undef.
+sub different_counts
+{
+	my ($stock, $ours) = @_;
+
+	return unless have_same_plans($stock, $ours);
+	for my $i (0 .. $#{ $stock->{counts} })
+	{
+		my ($node, $expected) = @{ $stock->{counts}[$i] };
+		my $counted = $ours->{counts}[$i][1];
+
+		return "a node's counts differ\n  $node has rows/loops/removed/removed $counted, on stock $expected"
+		  if $counted ne $expected;
+	}
+	return;
 }
 
 sub excess_blocks
@@ -109,7 +139,8 @@ sub excess_blocks
 # Each of the {statements}, by default one, has its own spare blocks.
 # A write looks ahead in {indexes}, each of which is allowed a node's memory.
 # {failed} says that an error ended stock's run: rows that were certain to be
-# needed then are not, and their blocks do not count.
+# needed then are not, and their blocks do not count.  Nor do those of a
+# {seeded} run, whose budget comes from reads that are made up.
 sub excess_work
 {
 	my ($stock, $ours, %run) = @_;
@@ -122,7 +153,7 @@ sub excess_work
 	}
 	return "took $ours->{kb} kB, stock $stock->{kb} kB for $stock->{nodes} nodes"
 	  if $ours->{kb} > $stock->{kb} + $run{work_mem} + $node_kb * ($stock->{nodes} + ($run{indexes} // 0));
-	return $run{failed} ? undef : scalar excess_blocks($stock, $ours, %run);
+	return $run{failed} || $run{seeded} ? undef : scalar excess_blocks($stock, $ours, %run);
 }
 
 1;

@@ -1,6 +1,7 @@
 -- The functions of test/work_meter, which only PrefetchScan::Work's users need.
-CREATE FUNCTION test.start_meter() RETURNS void AS 'work_meter' LANGUAGE C;
-CREATE FUNCTION test.read_meter(OUT read bigint, OUT hit bigint, OUT kb bigint, OUT nodes int, OUT sorts text)
+CREATE FUNCTION test.start_meter(count_rows boolean DEFAULT false) RETURNS void AS 'work_meter' LANGUAGE C;
+CREATE FUNCTION test.read_meter(OUT read bigint, OUT hit bigint, OUT kb bigint, OUT nodes int,
+								OUT sorts text, OUT sent bigint, OUT counts text)
 	AS 'work_meter' LANGUAGE C;
 CREATE FUNCTION test.evict_blocks(files oid[], run int DEFAULT 1, period int DEFAULT 1) RETURNS void
 	AS 'work_meter' LANGUAGE C STRICT;

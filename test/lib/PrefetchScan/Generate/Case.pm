@@ -11,7 +11,8 @@
 #
 # {unordered} says that stock itself may return the rows in any order, {writes}
 # that the case leaves dead rows behind, and {query} is its statement if EXPLAIN
-# can run it.  The psql variables of files_sql() must be set.
+# can run it.  {seed} is for prefetch_scan.debug_seed, and {counts_rows} asks for
+# each node's rows to be compared.  The psql variables of files_sql() must be set.
 package PrefetchScan::Generate::Case;
 
 use strict;
@@ -19,6 +20,7 @@ use warnings FATAL => 'all';
 
 use Exporter 'import';
 use List::Util qw(uniq);
+use PrefetchScan::Generate::Lookup;
 use PrefetchScan::Generate::Query;
 use PrefetchScan::Generate::Random;
 use PrefetchScan::Generate::Scan;
@@ -239,6 +241,28 @@ sub hazard_case
 		1 => \&cte_query)->($tables, hazard => $hazard);
 }
 
+# Out-of-line values that are deleted, replaced or copied.
+sub moved_documents_case
+{
+	my ($schema) = @_;
+	my $rows = "x.id = ANY ('{" . join(',', map { between(1, 500) } 1 .. magnitude(3, 40)) . "}')";
+	my $stored = (grep { /PARTITION OF/ } @{ $schema->{documents}{sql} }) ? 'documents_0' : 'documents';
+
+	return { sql => ["COPY $stored (id, doc) TO STDOUT"], tables => ['documents'] } if chance(0.05);
+	return {
+		sql => [
+			pick(
+				"DELETE FROM documents x WHERE $rows" . pick('', ' RETURNING x.id, md5(x.pad)'),
+				"UPDATE documents x SET " . pick('pad = NULL', "doc = '{}'", "pad = x.pad || '.'") . " WHERE $rows",
+				"INSERT INTO documents (id, b, pad, doc) SELECT id + 1000, b, pad, doc FROM documents x WHERE $rows")
+		],
+		checks => ["SELECT count(*), sum(hash_record((id, pad, doc))) FROM documents x WHERE $rows OR id > 1000"],
+		unordered => 1,
+		indexes => 8,
+		writes => 1
+	};
+}
+
 # A check that reads a whole table takes long on the first one.
 sub on_small_tables
 {
@@ -281,6 +305,11 @@ my @kinds = (
 	[ 'shared CTEs', 1, \&shared_cte_query ],
 	[ 'whole row', 1.5, \&whole_row_query ],
 	[ 'join subquery', 2, \&join_subquery_query ],
+	[ 'partitioned outer', 1.5, \&partitioned_outer_query ],
+	[ 'seldom subquery', 1.5, \&seldom_subquery_query ],
+	[ 'function key', 1.5, \&function_key_query ],
+	[ 'two errors', 3, \&two_errors_query ],
+	[ 'domain', 2, \&domain_query ],
 	[ 'bitmap', 6, \&bitmap_query ],
 	[ 'bitmap, lossy', 0.5, \&lossy_bitmap_query ],
 	[ 'bitmap, inner', 2.5, \&bitmap_join_query ],
@@ -299,6 +328,10 @@ my @kinds = (
 	[ 'MERGE', 0.8, \&merge_case ],
 	[ 'COPY', 1, \&copy_case ],
 	[ 'nested writes', 1, \&nested_write_case ],
+	[ 'joined writes', 2, \&joined_write_case ],
+	[ 'claimed rows', 0.7, \&claim_case ],
+	[ 'DELETE by ctid', 0.5, \&ctid_delete_case ],
+	[ 'moved documents', 0.7, \&moved_documents_case ],
 	[ 'single rows', 0.5, \&single_rows_case ]);
 
 sub kinds_for
@@ -338,8 +371,10 @@ sub random_cache_state
 	my ($case, @names) = @_;
 	my ($mode, $cache) = @{
 		weighted(
-			9 => [ 'forced', 'as found' ],
-			5 => [ 'forced', 'evicted' ],
+			8 => [ 'seeded', 'as found' ],
+			2 => [ 'seeded', 'evicted' ],
+			7 => [ 'forced', 'as found' ],
+			4 => [ 'forced', 'evicted' ],
 			2 => [ 'default', 'after stock' ],
 			2 => [ 'default', 'evicted' ],
 			2 => [ 'default', 'cold' ])
@@ -353,6 +388,7 @@ sub random_cache_state
 
 	return (
 		mode => $mode,
+		seed => $mode eq 'seeded' ? between(1, 1e9) : 0,
 		cache => "$mode, $cache",
 		after_stock => $cache eq 'after stock',
 		prepare => [ $cache =~ /evicted|cold/ ? $evict : () ],
@@ -361,10 +397,25 @@ sub random_cache_state
 
 my $runs_no_plan = qr/^(FETCH|MOVE|CLOSE|PREPARE|SET|SAVEPOINT|ROLLBACK|COMMIT|SELECT (test\.evict|setval))/;
 
+# Writes split index pages, so the next run would lock other ones.
+sub predicate_locks_sql
+{
+	my ($case) = @_;
+	my $kinds = $case->{writes} ? "'r', 't'" : "'r', 't', 'i'";
+
+	return "SELECT relname, locktype, count(*), sum(hash_record((page, tuple))) "
+	  . "FROM pg_locks JOIN pg_class c ON c.oid = relation "
+	  . "WHERE mode = 'SIReadLock' AND relkind IN ($kinds) AND virtualtransaction = "
+	  . "(SELECT virtualxid FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'virtualxid') "
+	  . "GROUP BY 1, 2 ORDER BY 1, 2";
+}
+
+# A case of one of the kinds that match the pattern.
 sub random_case
 {
-	my ($schema) = @_;
-	my ($kind, undef, $generate) = @{ weighted(map { ($_->[1], $_) } kinds_for($schema->{has_vector})) };
+	my ($schema, $pattern) = @_;
+	my @chosen = grep { $_->[0] =~ /$pattern/ } kinds_for($schema->{has_vector}) or die "no kind matches $pattern";
+	my ($kind, undef, $generate) = @{ weighted(map { ($_->[1], $_) } @chosen) };
 	my $case = $generate->($schema);
 	my @statements = @{ $case->{sql} };
 	my %settings = (random_settings(), %{ $case->{settings} // {} });
@@ -372,11 +423,17 @@ sub random_case
 	  weighted(6 => 'READ COMMITTED', 2 => 'REPEATABLE READ', 1.5 => 'SERIALIZABLE');
 	my $begin = join '\; ', "BEGIN ISOLATION LEVEL $isolation",
 	  map { "SET LOCAL $_ = $settings{$_}" } sort keys %settings;
+
+	# How finely a parallel scan locks depends on which process gets which page.
+	my $compares_locks = $isolation eq 'SERIALIZABLE' && !$settings{max_parallel_workers_per_gather};
 	my @names = uniq @{ $case->{tables} // [] }, "@statements" =~ /\b(t\d|documents|events)\b/g;
 
 	return {
-		checks => [],
 		%$case,
+		checks => [ $compares_locks ? predicate_locks_sql($case) : (), @{ $case->{checks} // [] } ],
+
+		# Counting takes the executor down other paths than a user's statement does.
+		counts_rows => chance(0.6),
 		random_cache_state($case, @names ? @names : 't3'),
 		kind => $kind,
 		statements => scalar(grep { !/$runs_no_plan/ } @statements),

@@ -171,9 +171,7 @@ sub subquery_query
 			"(SELECT y.id $rows ORDER BY $probe->{order} LIMIT 1)",
 			"ARRAY(SELECT y.id $rows LIMIT 5)",
 			"CASE WHEN x.id % 3 = 0 THEN (SELECT count(*) $rows) END",
-
-			# This can fail too, and of two different errors either may be raised.
-			$options{hazard} ? () : "(SELECT y.id $rows)");
+			"(SELECT y.id $rows)");
 	}
 	else
 	{

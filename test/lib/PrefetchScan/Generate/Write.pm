@@ -1,7 +1,8 @@
 # Random writes to the tables of write.sql.
 #
 # A case's {setup} gives its target triggers and defaults, or picks a role, for
-# the one transaction.  Its {checks} show the tables and the sequence afterwards.
+# the one transaction.  Its {checks} show the tables afterwards, and its {cleanup}
+# shows the sequence and the random numbers, which an error does not roll back.
 #
 # The first run leaves dead rows behind, so statements fix the order of their
 # rows: triggers and RETURNING must then agree with the second run's.
@@ -14,11 +15,13 @@ use Exporter 'import';
 use File::Basename qw(dirname);
 use List::Util qw(uniq);
 use PostgreSQL::Test::Utils;
+use PrefetchScan::Generate::Hazard;
 use PrefetchScan::Generate::Random;
 
 our @EXPORT = qw(
   write_tables_sql insert_case upsert_case update_case delete_case merge_case
-  copy_case single_rows_case nested_write_case
+  copy_case single_rows_case nested_write_case joined_write_case claim_case
+  ctid_delete_case
 );
 
 my $columns = 'k, r, parent, tag, v';
@@ -88,6 +91,36 @@ sub values_sql
 	return 'VALUES ' . join ', ', map { "($_->{k}, $_->{r}, $_->{parent}, '$_->{tag}', $_->{v})" } @rows;
 }
 
+# The rows in one of the forms in which applications send them.  Returns a WITH
+# clause, which may be empty, and a FROM item called "s".
+sub any_source_sql
+{
+	my (@rows) = @_;
+	my $objects = join ',', map {
+		qq({"k":$_->{k},"r":$_->{r},"parent":@{[ lc $_->{parent} ]},"tag":"$_->{tag}","v":$_->{v}})
+	} @rows;
+	my $type = pick('int', 'int', 'int', 'test.traced');
+	my $values = values_sql(@rows) =~ s/NULL/NULL::int/gr;
+	my $arrays = source_sql(@rows);
+
+	return @{
+		pick(
+			[ '', $arrays ],
+			[ '', "($values) s ($columns)" ],
+			[ '', "jsonb_to_recordset('[$objects]') s (k int, r $type, parent int, tag text, v int)" ],
+			[ '', "(SELECT k::text::int, r, parent, tag, v FROM $arrays) s" ],
+			[ '', "(SELECT k, max(r), min(parent), min(tag), min(v) FROM $arrays GROUP BY k ORDER BY k) s ($columns)" ],
+			[ "WITH s ($columns) AS @{[ pick('', 'MATERIALIZED') ]} ($values) ", 's' ])
+	};
+}
+
+# The zone that it shows may have been set by the last row's trigger.
+sub zoned_tag_sql
+{
+	my $time = "timestamptz '2020-01-01 00:00+00' + s.k * interval '1 s'";
+	return pick("($time)::text", "JSON_OBJECT('at': to_timestamp(s.k) RETURNING jsonb)::text");
+}
+
 sub query_sql
 {
 	my (@rows) = @_;
@@ -95,11 +128,14 @@ sub query_sql
 		5 => 's.r',
 		2 => 's.r + 0 / (s.r - 4000)',
 		1 => "test.trace('r', s.r)",
+		2 => through_domain('s.r'),
+		1 => sometimes_not_a_number('s.r'),
 		1 => 'rows_of_parent(s.parent % 3)',
 		1 => '(SELECT max(y.w) FROM t1 y WHERE y.id = s.k)');
 	my $join = chance(0.25) ? 'LEFT JOIN LATERAL (SELECT y.w FROM t2 y WHERE y.id = s.r LIMIT 1) y ON true' : '';
+	my $tag = chance(0.2) ? zoned_tag_sql() : 's.tag';
 
-	return "SELECT s.k, $r, s.parent, s.tag, s.v FROM @{[ source_sql(@rows) ]} $join";
+	return "SELECT s.k, $r, s.parent, $tag, s.v FROM @{[ source_sql(@rows) ]} $join";
 }
 
 sub insert_sql
@@ -133,6 +169,7 @@ sub assignment_sql
 		2 => 'k = (x.k + 2001) % 4000',    # to another partition
 		1 => 'id = DEFAULT, luck = DEFAULT, token = DEFAULT',
 		1 => "r = test.trace('set', x.r) + 1",
+		1 => 'r = ' . through_domain('x.r + 1'),
 		1 => 'r = 5 + 0 / (x.r % 50)');
 }
 
@@ -140,7 +177,9 @@ sub trigger_sql
 {
 	my ($target, $name) = @_;
 	my $events = 'INSERT OR UPDATE OR DELETE';
-	my $action = pick(qw(none skip change sequence advance parent));
+	my @transitions = map { sprintf $_, $target } 'INSERT ON %s REFERENCING NEW', 'UPDATE ON %s REFERENCING NEW',
+	  'DELETE ON %s REFERENCING OLD';
+	my $action = pick(qw(none skip change sequence advance parent settings settings));
 	my $call = "FOR EACH ROW @{[ pick('', '', 'WHEN (pg_trigger_depth() = 0)') ]} "
 	  . "EXECUTE FUNCTION traced('$action', '${target}_id_seq')";
 
@@ -148,6 +187,8 @@ sub trigger_sql
 		3 => "CREATE TRIGGER before_$name BEFORE $events ON $target $call",
 		3 => "CREATE TRIGGER after_$name AFTER $events ON $target $call",
 		1 => "CREATE CONSTRAINT TRIGGER deferred_$name AFTER $events ON $target INITIALLY DEFERRED $call",
+		2 => "CREATE TRIGGER joining_$name AFTER @{[ pick(@transitions) ]} TABLE changed "
+		  . 'EXECUTE FUNCTION joins_changed()',
 		1 => "CREATE TRIGGER statement_$name AFTER INSERT ON $target REFERENCING NEW TABLE changed "
 		  . 'EXECUTE FUNCTION traced_statement()');
 }
@@ -180,6 +221,8 @@ sub write_case
 	my @setup = "SELECT setval('${target}_id_seq', 5000), setseed(0.5), pg_current_xact_id() IS NULL";
 
 	push @setup, map { trigger_sql($target, $_) } 1 .. weighted(6 => 0, 3 => 1, 1 => 2);
+	push @setup, "CREATE TRIGGER zone BEFORE INSERT ON $target FOR EACH ROW EXECUTE FUNCTION traced('settings')"
+	  if "@sql" =~ /timestamp/ && chance(0.5);
 	push @setup, default_sql($target) if chance(0.3);
 	push @setup, 'SET CONSTRAINTS ALL DEFERRED' if chance(0.2);
 	push @setup, 'SET LOCAL ROLE writer' if !$options{bypass_policies} && chance(0.2);
@@ -188,10 +231,10 @@ sub write_case
 		setup => \@setup,
 		sql => [ @sql, 'SET CONSTRAINTS ALL IMMEDIATE' ],
 		checks => [
-			'RESET ROLE', "SELECT currval('${target}_id_seq'), random()",
-			checksum_sql('parents', 'id, v'),
+			'RESET ROLE', checksum_sql('parents', 'id, v'),
 			map { checksum_sql($_, "id, $columns, luck, pad, token IS NULL") } @written
 		],
+		cleanup => [ "SELECT currval('${target}_id_seq'), random()", @{ $options{cleanup} // [] } ],
 		tables => [ 'parents', @written ],
 		indexes => 8,
 		writes => 1
@@ -250,9 +293,70 @@ sub merge_case
 		chance(0.4) ? 'WHEN MATCHED AND x.r % 3 = 0 THEN ' . pick('DELETE', 'DO NOTHING') : (),
 		'WHEN MATCHED THEN UPDATE SET ' . pick('r = s.r, parent = s.parent', assignment_sql()),
 		"WHEN NOT MATCHED @{[ pick('', 'AND s.r <> 4000') ]} THEN INSERT ($columns) "
-		  . 'VALUES (s.k, s.r + 0 / (s.r - 4000), s.parent, s.tag, s.v)');
+		  . "VALUES (s.k, @{[ pick('s.r + 0 / (s.r - 4000)', through_domain('s.r')) ]}, s.parent, s.tag, s.v)");
 
 	return write_case(sub { "MERGE INTO $_[0] x USING $source ON x.k = s.k @actions" . returning_sql() });
+}
+
+# UPDATE, DELETE and MERGE for a list of keys, perhaps within a larger statement.
+sub joined_write_case
+{
+	my @rows = sort { $a->{k} <=> $b->{k} } random_rows(0.85);
+	my ($with, $source) = any_source_sql(@rows);
+	my $set = pick('r = s.r, parent = s.parent, v = s.v', 'tag = s.tag', assignment_sql());
+	my $keys = join ',', map { $_->{k} } @rows;
+
+	my $generate = sub {
+		my ($target) = @_;
+		my $write = pick(
+			"UPDATE $target x SET $set FROM $source WHERE x.k = s.k",
+			"DELETE FROM $target x USING $source WHERE x.k = s.k",
+			"MERGE INTO $target x USING $source ON x.k = s.k WHEN MATCHED THEN UPDATE SET $set "
+			  . "WHEN NOT MATCHED THEN INSERT ($columns) VALUES (s.k, s.r, s.parent, s.tag, s.v)");
+		my $reader = 'SELECT w.k, p.v FROM w LEFT JOIN parents p ON p.id = w.parent ORDER BY 1, 2';
+
+		return @{
+			weighted(
+				6 => [ $with . $write . returning_sql() ],
+				2 => ["WITH w AS ($with$write RETURNING x.k, x.parent) $reader"],
+				1 => [
+					"PREPARE write (int[]) AS UPDATE $target x SET r = x.r + 1 FROM unnest(\$1) s (k) WHERE x.k = s.k",
+					'SET LOCAL plan_cache_mode = force_generic_plan',
+					"EXECUTE write ('{$keys}')"
+				])
+		};
+	};
+
+	return write_case($generate, cleanup => ['DEALLOCATE ALL']);
+}
+
+# A job queue's statement.  Rows past the limit must not be locked.
+sub claim_case
+{
+	my $low = between(0, 3000);
+	my $lock = pick('FOR UPDATE SKIP LOCKED', 'FOR UPDATE SKIP LOCKED', 'FOR NO KEY UPDATE');
+	my $target;
+	my $case = write_case(
+		sub {
+			($target) = @_;
+			my $jobs = "SELECT k FROM $target WHERE k > $low AND r % 3 > 0 ORDER BY k LIMIT " . magnitude(2, 100);
+
+			return "WITH jobs AS ($jobs $lock) "
+			  . pick("UPDATE $target x SET @{[ assignment_sql() ]} FROM", "DELETE FROM $target x USING")
+			  . ' jobs WHERE x.k = jobs.k' . returning_sql();
+		});
+
+	push @{ $case->{checks} },
+	  "SELECT count(*), sum(k) FROM $target WHERE xmax = pg_current_xact_id()::xid AND age(xmin) > 0";
+	return $case;
+}
+
+sub ctid_delete_case
+{
+	my $parents = 'SELECT ctid FROM parents WHERE id > ' . between(0, 950) . ' ORDER BY id LIMIT ' . magnitude(2, 50);
+
+	return write_case(sub { 'DELETE FROM parents WHERE ctid ' . pick("= ANY (ARRAY($parents))", "IN ($parents)") },
+		tables => [qw(plain parted)]);
 }
 
 sub copy_case

@@ -55,6 +55,9 @@ BEGIN
 		WHEN 'sequence' THEN RAISE NOTICE '% %', currval(TG_ARGV[1]), random();
 		WHEN 'advance' THEN NEW.luck := nextval(TG_ARGV[1]);
 		WHEN 'parent' THEN UPDATE parents SET v = v + 1 WHERE id = NEW.parent;
+		WHEN 'settings' THEN
+			PERFORM set_config('timezone', (NEW.k % 11)::text, true),
+				set_config('effective_io_concurrency', (NEW.k % 3)::text, true);
 		ELSE NULL;
 	END CASE;
 	RETURN NEW;
@@ -63,6 +66,14 @@ END $$;
 CREATE FUNCTION traced_statement() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
 	RAISE NOTICE '% % %', TG_NAME, TG_OP, (SELECT sum(k) FROM changed);
+	RETURN NULL;
+END $$;
+
+CREATE FUNCTION joins_changed() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+	RAISE NOTICE '% % %', TG_NAME, TG_OP, (SELECT sum(p.id + p.v) FROM changed c JOIN parents p ON p.id = c.parent);
+	UPDATE parents p SET v = p.v + c.children
+	FROM (SELECT parent, count(*) AS children FROM changed GROUP BY parent) c WHERE p.id = c.parent;
 	RETURN NULL;
 END $$;
 
