@@ -39,11 +39,11 @@ typedef struct Step
 } Step;
 
 void
-forecaster_init(Forecaster *forecaster, MemoryContext memory,
+forecaster_init(Forecaster *forecaster, MemoryContext memory, Relation deepest,
 				int64 reads_before)
 {
 	*forecaster = (Forecaster){0};
-	account_init(&forecaster->account, memory, reads_before);
+	account_init(&forecaster->account, memory, deepest, reads_before);
 }
 
 /* Once it is resolved, the coming rows are peeked at again. */

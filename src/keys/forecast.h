@@ -118,7 +118,7 @@ struct Forecast
 };
 
 extern void forecaster_init(Forecaster *forecaster, MemoryContext memory,
-							int64 reads_before);
+							Relation deepest, int64 reads_before);
 extern bool forecaster_note_misses(Forecaster *forecaster);
 extern void forecaster_raise_doubt(Forecaster *forecaster, Doubt *doubt);
 extern void forecaster_resolve_doubts(Forecaster *forecaster);

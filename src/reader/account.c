@@ -36,9 +36,10 @@ typedef struct LoadedPage
 } LoadedPage;
 
 void
-account_init(Account *account, MemoryContext memory, int64 reads_before)
+account_init(Account *account, MemoryContext memory, Relation deepest,
+			 int64 reads_before)
 {
-	*account = (Account){.memory = memory, .reads_seen = reads_before};
+	*account = (Account){memory, deepest, .reads_seen = reads_before};
 }
 
 static inline int64
@@ -60,7 +61,7 @@ create_policy(Account *account)
 {
 	MemoryContext caller = MemoryContextSwitchTo(account->memory);
 
-	account->policy = read_policy_create(NULL);
+	account->policy = read_policy_create(account->deepest);
 	account->paid_until_us = clock_us();
 	MemoryContextSwitchTo(caller);
 }

@@ -25,8 +25,10 @@ typedef struct UseRecord
 typedef struct Account
 {
 	MemoryContext memory;
-	ReadPolicy	 *policy;	 /* NULL until a miss counts */
-	int64		  own_reads; /* of observed_reads(), those made for hints */
+	Relation
+		deepest; /* of the statement's tables, by their tablespaces' depth; or NULL */
+	ReadPolicy *policy;	   /* NULL until a miss counts */
+	int64		own_reads; /* of observed_reads(), those made for hints */
 
 	/* For account.c alone. */
 	int64 reads_seen; /* observed_reads(), less own_reads */
@@ -40,7 +42,7 @@ typedef struct Account
 } Account;
 
 extern void account_init(Account *account, MemoryContext memory,
-						 int64 reads_before);
+						 Relation deepest, int64 reads_before);
 extern bool account_note_misses(Account *account);
 extern void account_expect_misses(Account *account);
 extern bool account_is_solvent(const Account *account);

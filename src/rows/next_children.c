@@ -123,7 +123,8 @@ reach(Forecast *self, int64 passed)
 
 	/* A child with more matches can keep the device busy by itself. */
 	children->rows = demand.rows == ALL_ROWS ? EVERY_ROW : 1;
-	children->source.origin.max_matches = 2 * Max(read_depth(NULL), 1);
+	children->source.origin.max_matches =
+		2 * Max(read_depth(self->forecaster->account.deepest), 1);
 
 	/* A MergeAppend starts with a row from each child, whatever is asked of it. */
 	if (IsA(node, MergeAppendState) ||

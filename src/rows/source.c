@@ -16,6 +16,22 @@
 #include "reader/observe.h"
 #include "rows/source.h"
 
+static Relation
+deepest_table(const EState *estate)
+{
+	Relation deepest = NULL;
+	int		 depth = -1;
+
+	for (Index i = 0; i < estate->es_range_table_size; i++)
+	{
+		Relation table = estate->es_relations[i];
+
+		if (table && read_depth(table) > depth)
+			depth = read_depth(deepest = table);
+	}
+	return deepest;
+}
+
 /* The reads since reads_before count as the statement's first misses. */
 Forecaster *
 forecaster_of(EState *estate, int64 reads_before)
@@ -26,7 +42,8 @@ forecaster_of(EState *estate, int64 reads_before)
 	{
 		query->forecaster = MemoryContextAlloc(estate->es_query_cxt,
 											   sizeof(Forecaster));
-		forecaster_init(query->forecaster, estate->es_query_cxt, reads_before);
+		forecaster_init(query->forecaster, estate->es_query_cxt,
+						deepest_table(estate), reads_before);
 	}
 	return query->forecaster;
 }
@@ -95,7 +112,8 @@ source_reach(Forecast *forecast, int64 passed)
 {
 	const Source *source = (Source *) forecast;
 	Demand		  demand = demand_on_node(source->node);
-	double		  likely = (double) distance_earned(passed + read_depth(NULL));
+	double		  likely = (double) distance_earned(
+			   passed + read_depth(forecast->forecaster->account.deepest));
 
 	if (demand.limit)
 		likely =

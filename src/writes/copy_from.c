@@ -216,7 +216,7 @@ start_copy(Copy *copy, Relation table)
 	copy->write = (Write){.has_written = true,
 						  .counters = &copy->counters,
 						  .key_pages.assumes_use = true};
-	forecaster_init(&copy->forecaster, GetMemoryChunkContext(copy),
+	forecaster_init(&copy->forecaster, GetMemoryChunkContext(copy), table,
 					copy->reads_seen);
 	write_watch_start(&copy->watch, table);
 

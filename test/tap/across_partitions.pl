@@ -197,7 +197,7 @@ SKIP:
 		qq{SELECT r.* FROM generate_series(1, 60) d, LATERAL (
 			SELECT $_ FROM hyper WHERE device = 5 * d AND at <= $start + d % 20 * interval '1 day'
 			ORDER BY at DESC LIMIT 1) r},
-		@nearly_all, tables => 20, nodes => [qw(ChunkAppend PrefetchJoinKeys)])
+		@nearly_all, waste => sub { $_[0] / 4 }, tables => 20, nodes => [qw(ChunkAppend PrefetchJoinKeys)])
 	  for '*', 'at';
 
 	$session->query(join ';', map { "SET $_" } @parallel,

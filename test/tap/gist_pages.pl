@@ -136,10 +136,11 @@ if (has_extension($node, 'postgis'))
 	$session->query('CREATE EXTENSION postgis');
 	with_index('geometry(p)');
 	check_scan('PostGIS range', 'SELECT id FROM things WHERE geometry(p) && ST_MakeEnvelope(10, 10, 90, 90)');
-	check_join('PostGIS join',
-		'SELECT n, id FROM spots s JOIN things t ON ST_DWithin(geometry(t.p), geometry(s.p), 2)');
-	check_join('PostGIS nearest', 'SELECT n, id FROM spots s,
-		LATERAL (SELECT id FROM things t ORDER BY geometry(t.p) <-> geometry(s.p) LIMIT 3) t');
+	$session->query('CREATE TABLE sites AS SELECT n, geometry(p) AS at, ST_Buffer(geometry(p), 2) AS area FROM spots;
+		ANALYZE sites');
+	check_join('PostGIS join', 'SELECT n, id FROM sites s JOIN things t ON ST_Intersects(geometry(t.p), s.area)');
+	check_join('PostGIS nearest',
+		'SELECT n, id FROM sites s, LATERAL (SELECT id FROM things t ORDER BY geometry(t.p) <-> s.at LIMIT 3) t');
 }
 
 # With many dimensions, thousands of rows are queued between one page and the next.

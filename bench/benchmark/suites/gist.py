@@ -49,6 +49,7 @@ def cases() -> Iterator[Case]:
     )
     # PostGIS has no index-only scans, so its range waits for the table rather than the index.
     yield cold("PostGIS range", postgis.pop("range"))
+    # These keys call PostGIS's functions, which never run early.
     for label, query in postgis.items():
-        yield cold(f"PostGIS {label}", query, TARGET)
+        yield cold(f"PostGIS {label}", query)
         yield from in_both_caches(f"PostGIS {label}", query)
