@@ -288,6 +288,18 @@ apply_condition(PeekedRow *row)
 	return !row->is_rejected;
 }
 
+/* It may be a policy's, even if leakproof conditions come before it. */
+static bool
+has_untestable_condition(const Stage *stage)
+{
+	foreach_ptr(Clause, clause, stage->clauses)
+	{
+		if (clause->condition && !formula_is_testable(clause->condition))
+			return true;
+	}
+	return false;
+}
+
 static void
 resume_after_uses(PeekedRow *row)
 {
@@ -301,6 +313,9 @@ flow_through_node(PeekedRow *row)
 	const Stage *stage = row->stage;
 
 	check_stack_depth();
+	if (row->run->origin->has_hidden_rows && has_untestable_condition(stage))
+		row->operands.must_not_leak = true;
+
 	while (row->next_clause < list_length(stage->clauses))
 	{
 		const Clause *clause = list_nth(stage->clauses, row->next_clause);

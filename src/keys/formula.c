@@ -226,15 +226,18 @@ formula_evaluate_once(Expr *expression, const Operands *operands)
 			   formula_evaluate(formula_create(expression), operands);
 }
 
-/*
- * For a condition.  Running a costly one twice would take longer than it saves.
- * And whether a hidden row passes must not show in EXPLAIN's count of keys.
- */
+/* Running a costly condition twice would take longer than it saves. */
+bool
+formula_is_testable(Formula *formula)
+{
+	return formula_is_listed(formula) && !(formula->traits & IS_COSTLY);
+}
+
+/* For a condition.  Whether a hidden row passes must not show in the count of keys. */
 Value
 formula_test(Formula *formula, const Operands *operands)
 {
-	if (!formula_is_listed(formula) || (formula->traits & IS_COSTLY) ||
-		operands->must_not_leak)
+	if (!formula_is_testable(formula) || operands->must_not_leak)
 		return UNKNOWN_VALUE;
 	return formula_evaluate(formula, operands);
 }

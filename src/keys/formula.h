@@ -23,6 +23,7 @@ typedef struct Operands
 extern Formula *formula_create(Expr *expression);
 extern Oid		formula_type(const Formula *formula);
 extern bool		formula_is_listed(Formula *formula);
+extern bool		formula_is_testable(Formula *formula);
 extern Value	formula_evaluate(Formula *formula, const Operands *operands);
 extern Value formula_evaluate_once(Expr *expression, const Operands *operands);
 extern Value formula_test(Formula *formula, const Operands *operands);

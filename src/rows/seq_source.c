@@ -154,6 +154,18 @@ copy_page(SeqSource *seq, int64 page)
 	return true;
 }
 
+/* A temporary table's pages are read for the peek, so those are speculation. */
+static bool
+is_too_far(const SeqSource *seq, int64 page, const Peek *peek)
+{
+	int64 current = seq->source.forecast.position >> OFFSET_BITS;
+
+	return !peek->row.is_certain &&
+		   RelationUsesLocalBuffers(
+			   ((ScanState *) seq->source.node)->ss_currentRelation) &&
+		   page > current + current / WASTE_DIVISOR + GUESSED_PAGES_AT_START;
+}
+
 /* The end of a page counts as a row, so that a stretch of empty ones can be given up. */
 static bool
 peek_at_row(Forecast *self, Peek *peek)
@@ -161,7 +173,8 @@ peek_at_row(Forecast *self, Peek *peek)
 	SeqSource *seq = (SeqSource *) self;
 	int64	   page = seq->next >> OFFSET_BITS;
 
-	if (seq->page != page && !copy_page(seq, page))
+	if (seq->page != page &&
+		(is_too_far(seq, page, peek) || !copy_page(seq, page)))
 		return false;
 
 	while (seq->next_tuple < list_length(seq->tuples))

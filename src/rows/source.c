@@ -110,10 +110,12 @@ source_wake(Source *source, Counters *counters, bool is_trial)
 Reach
 source_reach(Forecast *forecast, int64 passed)
 {
-	const Source *source = (Source *) forecast;
-	Demand		  demand = demand_on_node(source->node);
-	double		  likely = (double) distance_earned(
-			   passed + read_depth(forecast->forecaster->account.deepest));
+	const Source	 *source = (Source *) forecast;
+	Demand			  demand = demand_on_node(source->node);
+	const Forecaster *forecaster = forecaster_of(source->node->state,
+												 observed_reads());
+	double			  likely = (double) distance_earned(
+				   passed + read_depth(forecaster->account.deepest));
 
 	if (demand.limit)
 		likely =
