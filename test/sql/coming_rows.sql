@@ -162,6 +162,10 @@ DROP EXTENSION pg_buffercache;
 SELECT compare($$
 	SELECT * FROM generate_series(0, 300, 100) low, LATERAL (
 		SELECT n, pad FROM visits LEFT JOIN items ON k = item WHERE n >= low LIMIT 7) page$$);
+SELECT compare($$
+	SELECT * FROM generate_series(0, 300, 100) low, LATERAL (
+		SELECT n, pad FROM (SELECT * FROM visits WHERE n >= low ORDER BY grp, n OFFSET 0) sorted
+			LEFT JOIN items ON k = item WHERE k % 3 IS DISTINCT FROM 0 LIMIT 7) page$$, 'Sort');
 
 -- The grouping key of a sorted aggregate is that of its input.
 SET enable_hashagg = off;

@@ -112,6 +112,37 @@ for my $mode (qw(stock forced))
 	$reader->quit;
 }
 
+# The reader already has its locks on the first TOAST table.  So it hears of the swap
+# only as a burst locks the second, while the old index is open.
+$admin->query(q{
+	CREATE TABLE notes (body text STORAGE EXTERNAL);
+	INSERT INTO notes VALUES (repeat('x', 3200));
+	ANALYZE notes});
+for my $mode (qw(stock forced))
+{
+	my $reader = new_reader($mode);
+	my $toast = $admin->query("SELECT reltoastrelid::regclass FROM pg_class WHERE relname = 'docs'");
+	my $old_scans = $admin->query("SELECT format('SELECT pg_stat_get_xact_numscans(%s)', '${toast}_index'::regclass::oid)");
+	my $declare = 'DECLARE c NO SCROLL CURSOR FOR SELECT docs.body, notes.body FROM docs, notes ORDER BY -id';
+
+	$blocker->query($old_snapshot);
+	$admin->start("REINDEX TABLE CONCURRENTLY $toast");
+	await_reindex('waiting for old snapshots', $blocker);
+
+	# The first run fills the caches, for which a miss would lock a catalog.
+	$reader->query("BEGIN; $declare; FETCH 1 c; CLOSE c; SELECT FROM $toast WHERE chunk_id = 0; $declare");
+	$blocker->query('COMMIT');
+	await_reindex('waiting for readers before marking dead', $reader);
+	$reader->query('FETCH 1 c; CLOSE c');
+
+	my $before = $reader->query($old_scans);
+	$reader->query('SELECT md5(body) FROM docs WHERE id = 1');
+	is($reader->query($old_scans), $before, "$mode: an index that was swapped out during a burst is not used again");
+	$reader->query('COMMIT');
+	$admin->query('SELECT');
+	$reader->quit;
+}
+
 $_->quit for $blocker, $admin;
 log_is_clean($node);
 done_testing();

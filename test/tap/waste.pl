@@ -117,6 +117,14 @@ set_mode($session, 'forced');
 cmp_ok(counter(explain_analyze($session, 'SELECT * FROM pairs WHERE sparse = 1 ORDER BY a'), 'Average Depth'),
 	'>', 4, 'a scan that runs to its end does search ahead');
 
+# Each box covers dozens of leaves.
+evict($session, 'pairs', 'pairs_gist');
+my $first_matches = explain_analyze($session, q{
+	SELECT (SELECT a FROM pairs WHERE p <@ box(point(g, g), point(g + 7000, g + 7000)) LIMIT 1)
+	FROM generate_series(0, 32000, 8000) g});
+cmp_ok(counter($first_matches, 'Keys Probed'), '>=', 4, 'a GiST index is probed for one match of each key');
+cmp_ok(counter($first_matches, 'Index Blocks Requested', 'PrefetchJoinKeys'), '<=', 40, '... and searched no further');
+
 # Neither a skip scan nor rescans of a list get leaves read that they never come to.
 $session->query(q{
 	CREATE TABLE triples AS SELECT g % 10 AS a, g * 7919 % 20000 AS b, g AS id FROM generate_series(1, 20000) g;
@@ -198,6 +206,18 @@ $session->query(q{
 my $merged = explain_analyze($session, "SELECT id FROM parted WHERE k >= zero() AND pad <> '' ORDER BY k LIMIT 1");
 cmp_ok(counter($merged, 'Blocks Requested'), '>=', 30, 'each of 30 merged partitions requests blocks');
 cmp_ok(counter($merged, 'Blocks Unused'), '<=', 2 * 30 + 8, '... and together they waste no more than the leaves and pages that they use');
+
+# A trigger gives each row another key, so every leaf that is probed is wasted.
+$session->query(q{
+	CREATE TABLE renumbered AS SELECT generate_series(1, 30000) AS id;
+	CREATE INDEX renumbered_id ON renumbered (id) WITH (fillfactor = 10);
+	CREATE FUNCTION renumber() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := 0; RETURN NEW; END';
+	CREATE TRIGGER renumber BEFORE INSERT ON renumbered FOR EACH ROW EXECUTE FUNCTION renumber();
+	SELECT test.evict('{renumbered_id}')});
+my $in_vain = blocks_requested_during($session,
+	sub { $session->query('INSERT INTO renumbered SELECT g * 7919 % 30000 FROM generate_series(1, 3000) g') });
+cmp_ok($in_vain, '>', 0, 'a write whose keys a trigger changes is probed');
+cmp_ok($in_vain, '<=', 200, '... but not for long');
 
 # The entries of these scans carry copies of their keys.
 $session->query(q{

@@ -47,6 +47,9 @@ $session->query(q{
 	EXCEPTION WHEN OTHERS THEN
 		RETURN SQLERRM;
 	END $$;
+	CREATE FUNCTION loud_order(a int, b int) RETURNS int IMMUTABLE LANGUAGE sql RETURN btint4cmp(loud(a), b);
+	CREATE OPERATOR CLASS loud_ops FOR TYPE int USING btree AS
+		OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >, FUNCTION 1 loud_order;
 	CREATE ROLE clerk;
 	GRANT ALL ON t, s TO clerk});
 
@@ -73,6 +76,16 @@ sub transcript
 my $set = 'FROM (SELECT generate_series(1, 10) AS i) expanded';
 my $failing = "c AS (SELECT i + 0 / (i - 3) AS i $numbers)";
 my $second_reader = "(SELECT ('x' || count(*))::int FROM c WHERE i <> id)";
+
+# Sorting the bounds sends notices too.
+my $loud_partitions = q{
+	SET LOCAL client_min_messages = warning;
+	CREATE TABLE q (id int) PARTITION BY RANGE (id loud_ops);
+	CREATE TABLE q1 PARTITION OF q FOR VALUES FROM (0) TO (5);
+	CREATE TABLE q2 PARTITION OF q FOR VALUES FROM (5) TO (50);
+	CREATE INDEX ON q (id);
+	INSERT INTO q SELECT id FROM parent WHERE id < 50;
+	RESET client_min_messages};
 
 # A name, the set-up, a statement, and whether it has no plan to show, as when it fails.
 for my $case (
@@ -110,6 +123,7 @@ for my $case (
 	[ 'an UPDATE that draws', '', "UPDATE t SET v = nextval('s')" ],
 	[ "a user's function", trigger_on('t'), "INSERT INTO t SELECT loud(i) $numbers" ],
 	[ 'a volatile function', trigger_on('t'), "INSERT INTO t SELECT i, currval('s') $numbers" ],
+	[ 'a stable function that sends a notice', '', "INSERT INTO t SELECT i + (i::text \@\@ '')::int $numbers" ],
 	[ 'a domain', 'CREATE DOMAIN d AS int CHECK (VALUE > 0)', "INSERT INTO t SELECT i::d $numbers" ],
 	[ 'a domain that calls a function', 'CREATE DOMAIN d AS int CHECK (loud(VALUE) > 0); ' . trigger_on('t'),
 		"INSERT INTO t SELECT i::d $numbers" ],
@@ -147,9 +161,26 @@ for my $case (
 	[ 'a queue and a sequence', '', "INSERT INTO t SELECT i, nextval('s') $set RETURNING currval('s')" ],
 	[ 'a queue and a setting', trigger_on('t'), "INSERT INTO t SELECT i, current_setting('my.last')::int $set" ],
 	[ "a queue and a user's function", trigger_on('t'), "INSERT INTO t SELECT loud(i) $set" ],
+	[ 'a queue and a filter', trigger_on('t'), "INSERT INTO t SELECT i $set WHERE loud(i) > 0" ],
+	[ 'a queue and a caller that takes two rows',
+		q{CREATE FUNCTION scanned() RETURNS int8 LANGUAGE plpgsql AS $$
+			DECLARE n int; before int8 := pg_stat_get_xact_tuples_returned('parent'::regclass); BEGIN
+			INSERT INTO t SELECT id, 0, gen_random_uuid() FROM parent RETURNING id INTO n;
+			EXCEPTION WHEN too_many_rows THEN RETURN pg_stat_get_xact_tuples_returned('parent'::regclass) - before;
+			END $$;
+		  SET LOCAL enable_seqscan = on; SET LOCAL enable_indexscan = off},
+		'SELECT scanned()', 'no plan' ],
 	[ "a write's error before a queued one", '', "INSERT INTO t SELECT i / 2, 1 / (i - 8) $set", 'no plan' ],
 	[ 'a queued error after some rows', trigger_on('t'), "INSERT INTO t SELECT i, 1 / (i - 8) $set", 'no plan' ],
 	[ 'a queued error, caught', '', "SELECT recover('INSERT INTO t SELECT i, 1 / (i - 8) $set')", 'no plan' ],
+	[ "a user's order of partitions", $loud_partitions, "INSERT INTO q SELECT i $numbers", 'no plan' ],
+	[ "a user's order of partitions, in a subquery", $loud_partitions,
+		"INSERT INTO t SELECT i, (SELECT id FROM q WHERE id = i) $numbers" ],
+	[ 'an index that is not valid',
+		q{CREATE INDEX unfinished ON t (parent);
+		  UPDATE pg_index SET indisvalid = false WHERE indexrelid = 'unfinished'::regclass;
+		  ALTER INDEX unfinished SET (fillfactor = 50)},
+		"DELETE FROM parent; SELECT pg_stat_get_xact_blocks_fetched('unfinished'::regclass)", 'no plan' ],
 	[ 'a row without a partition', trigger_on('p1'), "INSERT INTO p SELECT i * i $numbers", 'no plan' ],
 	[ 'a COPY within a COPY that fails',
 		q{CREATE FUNCTION nest() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -185,6 +216,8 @@ $other->query(q{
 	INSERT INTO owner VALUES (1);
 	SET client_min_messages = warning;
 	CREATE TABLE owned (id int, owner int REFERENCES owner) PARTITION BY RANGE ((id + loud(1)))});
+unlike(transcript('forced', 'SELECT', 'DELETE FROM owner RETURNING 1 / (id - 1)'),
+	qr/NOTICE/, "the referring table's partition key is not loaded for a write that fails first");
 unlike(
 	transcript('forced', 'GRANT ALL ON owner TO clerk; REVOKE EXECUTE ON FUNCTION loud FROM PUBLIC; SET ROLE clerk',
 		'DELETE FROM owner'),
