@@ -30,7 +30,8 @@ typedef struct ComingEntry
 {
 	BlockNumber	 block;
 	OffsetNumber offset;
-	bool		 is_queued; /* so the scan is reading its page */
+	bool		 is_queued;	 /* so the scan is reading its page */
+	bool		 is_awaited; /* and that is known not to have arrived */
 
 	/* For an index-only scan.  The tuple lasts until the scan moves. */
 	IndexTuple tuple;

@@ -109,6 +109,15 @@ free_rows_of(Peek *peek)
 	peek->bytes = 0;
 }
 
+/* Its memory is still in use by the caller, so it only goes to the front. */
+static void
+note_finished(ProbeGroup *group)
+{
+	Peek *peek = peek_of(group);
+
+	dlist_move_head(&peek->forecast->unfinished, &peek->in_unfinished);
+}
+
 static void
 free_finished_rows(Forecast *forecast)
 {
@@ -304,6 +313,7 @@ peek_may_grow(Peek *peek)
 {
 	Forecast *forecast = peek->forecast;
 
+	free_finished_rows(forecast);
 	measure(peek);
 	if (peek->bytes > memory_limit() / 2 ||
 		peek->row.blocks > MAX_PENDING_BLOCKS)
@@ -417,6 +427,7 @@ peek_at_next_row(Step *step)
 	forecast->next_number += peek->rows;
 	dclist_push_tail(&forecast->peeks, &peek->link);
 	dlist_push_tail(&forecast->unfinished, &peek->in_unfinished);
+	peek->group.on_done = note_finished;
 	measure(peek);
 	return true;
 }

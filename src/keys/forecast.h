@@ -100,21 +100,22 @@ struct Forecast
 	/* For forecast.c alone. */
 	dlist_node	in_awake;
 	dclist_head peeks;
-	dlist_head	unfinished; /* those that still have their memory */
-	Ledger		ledger;
-	Burst	   *work; /* NULL while no probes are under way */
-	List	   *targets;
-	Size		bytes;
-	int64		position;		/* as of the last look */
-	int64		peeked_through; /* NO_POSITION if it has to seek */
-	int64		next_number;
-	int64		first_number; /* since it woke */
-	int64		fruitless_ns;
-	int			fruitless_bursts;
-	int			doubts_resolved;
-	bool		is_burst;
-	bool		is_trial;
-	bool		is_too_coarse;
+	dlist_head
+		   unfinished; /* and, in front, finished ones that have their memory */
+	Ledger ledger;
+	Burst *work; /* NULL while no probes are under way */
+	List  *targets;
+	Size   bytes;
+	int64  position;	   /* as of the last look */
+	int64  peeked_through; /* NO_POSITION if it has to seek */
+	int64  next_number;
+	int64  first_number; /* since it woke */
+	int64  fruitless_ns;
+	int	   fruitless_bursts;
+	int	   doubts_resolved;
+	bool   is_burst;
+	bool   is_trial;
+	bool   is_too_coarse;
 };
 
 extern void forecaster_init(Forecaster *forecaster, MemoryContext memory,

@@ -132,6 +132,18 @@ block_reader_is_due(const BlockReader *reader, BlockNumber block)
 			   clock_us() - read_policy_latency_us(policy);
 }
 
+/* Would reading the block now mean a wait for advice that has been, or will be, given? */
+bool
+block_reader_is_under_way(const BlockReader *reader, BlockNumber block)
+{
+	const Request *request = window_find(&reader->requests.window, block);
+
+	return request &&
+		   read_policy_mode(reader->requests.policy) == READ_ADVISED &&
+		   (request->state != REQUEST_STARTED ||
+			!block_reader_is_due(reader, block));
+}
+
 /* How many more missing blocks is it useful to announce now? */
 int
 block_reader_room(const BlockReader *reader)

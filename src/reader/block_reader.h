@@ -38,6 +38,8 @@ extern bool	 block_reader_is_free(const BlockReader *reader, BlockNumber block);
 extern int64 block_reader_started_us(const BlockReader *reader,
 									 BlockNumber		block);
 extern bool	 block_reader_is_due(const BlockReader *reader, BlockNumber block);
+extern bool	 block_reader_is_under_way(const BlockReader *reader,
+									   BlockNumber		  block);
 extern Buffer block_reader_request(BlockReader *reader, BlockNumber block);
 extern void	  block_reader_start(BlockReader *reader);
 

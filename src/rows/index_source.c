@@ -38,7 +38,7 @@ seek(Forecast *self)
 static bool
 is_at_hand(const IndexSource *index, const ComingEntry *entry)
 {
-	return entry->is_queued ||
+	return (entry->is_queued && !entry->is_awaited) ||
 		   shared_buffers_find(
 			   ((ScanState *) index->source.node)->ss_currentRelation,
 			   entry->block) != InvalidBuffer;

@@ -295,6 +295,9 @@ row_source_peek(const RowSource *source, ScanDirection direction,
 		return false;
 
 	*entry = (ComingEntry){found.block, found.offset, distance <= queued};
+	entry->is_awaited = entry->is_queued &&
+						block_reader_is_under_way(source->lookahead->reader,
+												  found.block);
 	if (has_tuples)
 	{
 		tuples = tuples ? tuples :
