@@ -98,11 +98,20 @@ current_number(Forecast *forecast)
 }
 
 static void
+measure(Peek *peek)
+{
+	Size bytes = MemoryContextMemAllocated(peek->row.memory, false);
+
+	peek->forecast->bytes += bytes - peek->bytes;
+	peek->bytes = bytes;
+}
+
+static void
 free_rows_of(Peek *peek)
 {
 	if (peek->row.memory == NULL)
 		return;
-	dlist_delete(&peek->in_unfinished);
+	dclist_delete_from(&peek->forecast->unfinished, &peek->in_unfinished);
 	MemoryContextDelete(peek->row.memory);
 	peek->row.memory = NULL;
 	peek->forecast->bytes -= peek->bytes;
@@ -113,18 +122,22 @@ free_rows_of(Peek *peek)
 static void
 note_finished(ProbeGroup *group)
 {
-	Peek *peek = peek_of(group);
+	Peek	 *peek = peek_of(group);
+	Forecast *forecast = peek->forecast;
 
-	dlist_move_head(&peek->forecast->unfinished, &peek->in_unfinished);
+	measure(peek);
+	forecast->usual_bytes += ((int64) peek->bytes - forecast->usual_bytes) /
+							 SAMPLE_SIZE;
+	dclist_move_head(&forecast->unfinished, &peek->in_unfinished);
 }
 
 static void
 free_finished_rows(Forecast *forecast)
 {
-	while (!dlist_is_empty(&forecast->unfinished))
+	while (!dclist_is_empty(&forecast->unfinished))
 	{
-		Peek *peek = dlist_head_element(Peek, in_unfinished,
-										&forecast->unfinished);
+		Peek *peek = dclist_head_element(Peek, in_unfinished,
+										 &forecast->unfinished);
 
 		if (!probe_group_is_done(&peek->group))
 			break;
@@ -234,6 +247,8 @@ forecast_wake(Forecast *forecast, bool is_trial)
 	dlist_push_head(&forecaster->awake, &forecast->in_awake);
 	forecast->is_awake = true;
 	forecast->is_burst = false;
+	if (forecast->usual_bytes == 0)
+		forecast->usual_bytes = ALLOCSET_SMALL_MAXSIZE;
 	ledger_init(&forecast->ledger, &forecaster->account);
 	forecast->position = forecast->peeked_through = NO_POSITION;
 	forecast->first_number = forecast->next_number;
@@ -281,26 +296,19 @@ peek_burst(Peek *peek)
 	return peek->forecast->work;
 }
 
-static void
-measure(Peek *peek)
-{
-	Size bytes = MemoryContextMemAllocated(peek->row.memory, false);
-
-	peek->forecast->bytes += bytes - peek->bytes;
-	peek->bytes = bytes;
-}
-
-/* A row queue may take the other half. */
+/* A row queue may take the other half.  The least work_mem still allows a few rows. */
 static inline Size
 memory_limit(void)
 {
-	return (Size) work_mem * 1024 / 2;
+	return (Size) work_mem * 1024 / 2 + FREE_BLOCKS * 2 * BLCKSZ;
 }
 
+/* A peek grows as its pages arrive, so each counts as large as the last ones became. */
 static inline Size
-memory_in_use(const Forecast *forecast)
+memory_expected(const Forecast *forecast)
 {
-	return forecast->bytes +
+	return Max(forecast->bytes, (Size) forecast->usual_bytes *
+									dclist_count(&forecast->unfinished)) +
 		   MemoryContextMemAllocated(forecast->work->memory, false);
 }
 
@@ -365,13 +373,12 @@ may_peek(const Step *step)
 	Forecast *forecast = step->forecast;
 	int64	  ahead = rows_ahead(forecast);
 
-	/* Half of the memory is for the rows that their probes will find. */
+	/* Half of the memory is for peeks that turn out larger than usual. */
 	return step->has_more_rows && !forecast->is_too_coarse && pays(forecast) &&
 		   (ahead == 0 || (ahead < step->reach.likely &&
 						   dclist_count(&forecast->peeks) < MAX_KEYS_AHEAD &&
 						   burst_has_room(forecast->work) &&
-						   memory_in_use(forecast) <
-							   memory_limit() / 2 + BLCKSZ * FREE_BLOCKS &&
+						   memory_expected(forecast) < memory_limit() / 2 &&
 						   probe_set_has_room(forecast->work->probes,
 											  ahead < step->reach.certain)));
 }
@@ -426,7 +433,7 @@ peek_at_next_row(Step *step)
 	step->spare = NULL;
 	forecast->next_number += peek->rows;
 	dclist_push_tail(&forecast->peeks, &peek->link);
-	dlist_push_tail(&forecast->unfinished, &peek->in_unfinished);
+	dclist_push_tail(&forecast->unfinished, &peek->in_unfinished);
 	peek->group.on_done = note_finished;
 	measure(peek);
 	return true;

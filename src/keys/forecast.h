@@ -100,12 +100,13 @@ struct Forecast
 	/* For forecast.c alone. */
 	dlist_node	in_awake;
 	dclist_head peeks;
-	dlist_head
+	dclist_head
 		   unfinished; /* and, in front, finished ones that have their memory */
 	Ledger ledger;
 	Burst *work; /* NULL while no probes are under way */
 	List  *targets;
 	Size   bytes;
+	int64  usual_bytes;	   /* of a finished peek */
 	int64  position;	   /* as of the last look */
 	int64  peeked_through; /* NO_POSITION if it has to seek */
 	int64  next_number;
