@@ -3,7 +3,7 @@
  *	  Takes a peeked row up through the plan, and begins the probes for its keys.
  *
  * A row on its way up starts dry runs, which go down and send up rows of their
- * own.  So flow.c and dry_run.c call each other, and share this header.
+ * own.  So the flow*.c files and dry_run.c call each other, and share this header.
  */
 #ifndef PREFETCH_SCAN_FLOW_H
 #define PREFETCH_SCAN_FLOW_H
@@ -21,6 +21,15 @@ extern void flow_from_node(PeekedRow *row);
 /* Begins a row's uses.  With a callback, their results are bound to it first. */
 extern void flow_begin_uses(PeekedRow *row, List *uses,
 							void (*then)(PeekedRow *));
+
+extern void		 flow_to_receiver(PeekedRow *row);
+extern Counters *flow_counters(const PeekedRow *row, bool of_values);
+
+/* For a join's row, of which only the outer side is known; and for a source's inner row. */
+extern void flow_enter_nested_loop(PeekedRow *row);
+extern void flow_enter_hash_join(PeekedRow *row);
+extern void flow_enter_from_inner_side(PeekedRow *inner);
+extern bool flow_note_match(PeekedRow *row);
 
 /* The node is asked for so many rows.  Those that are made flow up from it. */
 extern void dry_run_start(DryRun *run, Stage *stage, int rows);

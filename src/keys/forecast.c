@@ -81,85 +81,10 @@ forecaster_note_misses(Forecaster *forecaster)
 	return true;
 }
 
-static inline Peek *
-oldest_peek(Forecast *forecast)
-{
-	return dclist_is_empty(&forecast->peeks) ?
-			   NULL :
-			   dclist_head_element(Peek, link, &forecast->peeks);
-}
-
-/* The number of the first row with probes that has not been passed. */
 static inline int64
 current_number(Forecast *forecast)
 {
-	return oldest_peek(forecast) ? oldest_peek(forecast)->row.number :
-								   forecast->next_number;
-}
-
-static void
-measure(Peek *peek)
-{
-	Size bytes = MemoryContextMemAllocated(peek->row.memory, false);
-
-	peek->forecast->bytes += bytes - peek->bytes;
-	peek->bytes = bytes;
-}
-
-static void
-free_rows_of(Peek *peek)
-{
-	if (peek->row.memory == NULL)
-		return;
-	dclist_delete_from(&peek->forecast->unfinished, &peek->in_unfinished);
-	MemoryContextDelete(peek->row.memory);
-	peek->row.memory = NULL;
-	peek->forecast->bytes -= peek->bytes;
-	peek->bytes = 0;
-}
-
-/* Its memory is still in use by the caller, so it only goes to the front. */
-static void
-note_finished(ProbeGroup *group)
-{
-	Peek	 *peek = peek_of(group);
-	Forecast *forecast = peek->forecast;
-
-	measure(peek);
-	forecast->usual_bytes += ((int64) peek->bytes - forecast->usual_bytes) /
-							 SAMPLE_SIZE;
-	dclist_move_head(&forecast->unfinished, &peek->in_unfinished);
-}
-
-static void
-free_finished_rows(Forecast *forecast)
-{
-	while (!dclist_is_empty(&forecast->unfinished))
-	{
-		Peek *peek = dclist_head_element(Peek, in_unfinished,
-										 &forecast->unfinished);
-
-		if (!probe_group_is_done(&peek->group))
-			break;
-		free_rows_of(peek);
-	}
-}
-
-static void
-remove_peek(Peek *peek)
-{
-	dclist_delete_from(&peek->forecast->peeks, &peek->link);
-	free_rows_of(peek);
-	pfree(peek);
-}
-
-/* If their rows are peeked at again, they get the same numbers. */
-static void
-forget_peeks(Forecast *forecast)
-{
-	forecast->next_number = current_number(forecast);
-	while (oldest_peek(forecast))
-		remove_peek(oldest_peek(forecast));
+	return peeks_current_number(&forecast->ahead);
 }
 
 /* Gives up the probes under way, and all rows from the first that is unfinished. */
@@ -175,7 +100,7 @@ end_work(Forecast *forecast)
 	probe_set_end(forecast->work->probes);
 	burst_close(forecast->work);
 
-	dclist_foreach_modify(position, &forecast->peeks)
+	dclist_foreach_modify(position, &forecast->ahead.peeks)
 	{
 		Peek *peek = dclist_container(Peek, link, position.cur);
 
@@ -183,13 +108,13 @@ end_work(Forecast *forecast)
 		{
 			is_cut = true;
 			forecast->peeked_through = last_done;
-			forecast->next_number = peek->row.number;
+			forecast->ahead.next_number = peek->row.number;
 		}
 		last_done = Max(last_done, peek->position);
 		if (is_cut)
-			remove_peek(peek);
+			peek_remove(peek);
 		else
-			free_rows_of(peek);
+			peek_free_rows(peek);
 	}
 
 	MemoryContextDelete(forecast->work->memory);
@@ -201,13 +126,13 @@ end_work(Forecast *forecast)
 void
 forecast_stop(Forecast *forecast)
 {
-	forecast->is_too_coarse = false;
+	forecast->ahead.is_too_coarse = false;
 	if (!forecast->is_awake)
 		return;
 
 	end_work(forecast);
 	ledger_close(&forecast->ledger, current_number(forecast) + 1);
-	forget_peeks(forecast);
+	peeks_forget(&forecast->ahead);
 	dlist_delete(&forecast->in_awake);
 	forecast->is_awake = false;
 	if (forecast->ops->sleep)
@@ -240,18 +165,17 @@ forecast_wake(Forecast *forecast, bool is_trial)
 
 	forecast->fruitless_ns = forecast->fruitless_bursts = 0;
 	forecast->is_trial = is_trial && !forecast->is_awake;
-	if (forecast->is_awake || forecast->is_too_coarse || forecaster->has_failed)
+	if (forecast->is_awake || forecast->ahead.is_too_coarse ||
+		forecaster->has_failed)
 		return;
 
 	stop_finished_forecasts(forecaster);
 	dlist_push_head(&forecaster->awake, &forecast->in_awake);
 	forecast->is_awake = true;
 	forecast->is_burst = false;
-	if (forecast->usual_bytes == 0)
-		forecast->usual_bytes = ALLOCSET_SMALL_MAXSIZE;
 	ledger_init(&forecast->ledger, &forecaster->account);
 	forecast->position = forecast->peeked_through = NO_POSITION;
-	forecast->first_number = forecast->next_number;
+	forecast->first_number = forecast->ahead.next_number;
 	forecast->doubts_resolved = forecaster->doubts_resolved;
 }
 
@@ -296,40 +220,6 @@ peek_burst(Peek *peek)
 	return peek->forecast->work;
 }
 
-/* A row queue may take the other half.  The least work_mem still allows a few rows. */
-static inline Size
-memory_limit(void)
-{
-	return (Size) work_mem * 1024 / 2 + FREE_BLOCKS * 2 * BLCKSZ;
-}
-
-/* A peek grows as its pages arrive, so each counts as large as the last ones became. */
-static inline Size
-memory_expected(const Forecast *forecast)
-{
-	return Max(forecast->bytes, (Size) forecast->usual_bytes *
-									dclist_count(&forecast->unfinished)) +
-		   MemoryContextMemAllocated(forecast->work->memory, false);
-}
-
-/*
- * May more rows be made from this one?  If it leads to too many, the rows after
- * it are too far off, and the scans that find those rows are better sources.
- */
-bool
-peek_may_grow(Peek *peek)
-{
-	Forecast *forecast = peek->forecast;
-
-	free_finished_rows(forecast);
-	measure(peek);
-	if (peek->bytes > memory_limit() / 2 ||
-		peek->row.blocks > MAX_PENDING_BLOCKS)
-		forecast->is_too_coarse = true;
-	return !forecast->is_too_coarse &&
-		   (peek == oldest_peek(forecast) || forecast->bytes < memory_limit());
-}
-
 static void
 charge_time(Step *step)
 {
@@ -364,7 +254,7 @@ pays(const Forecast *forecast)
 static inline int64
 rows_ahead(Forecast *forecast)
 {
-	return forecast->next_number - current_number(forecast);
+	return forecast->ahead.next_number - current_number(forecast);
 }
 
 static bool
@@ -373,14 +263,17 @@ may_peek(const Step *step)
 	Forecast *forecast = step->forecast;
 	int64	  ahead = rows_ahead(forecast);
 
-	/* Half of the memory is for peeks that turn out larger than usual. */
-	return step->has_more_rows && !forecast->is_too_coarse && pays(forecast) &&
-		   (ahead == 0 || (ahead < step->reach.likely &&
-						   dclist_count(&forecast->peeks) < MAX_KEYS_AHEAD &&
-						   burst_has_room(forecast->work) &&
-						   memory_expected(forecast) < memory_limit() / 2 &&
-						   probe_set_has_room(forecast->work->probes,
-											  ahead < step->reach.certain)));
+	return step->has_more_rows && !forecast->ahead.is_too_coarse &&
+		   pays(forecast) &&
+		   (ahead == 0 ||
+			(ahead < step->reach.likely &&
+
+			 burst_has_room(forecast->work) &&
+			 peeks_have_room(&forecast->ahead,
+							 MemoryContextMemAllocated(forecast->work->memory,
+													   false)) &&
+			 probe_set_has_room(forecast->work->probes,
+								ahead < step->reach.certain)));
 }
 
 static Peek *
@@ -403,9 +296,10 @@ prepare_peek(Step *step)
 									   "prefetch_scan row",
 									   ALLOCSET_SMALL_SIZES);
 	}
-	*peek = (Peek){{memory, forecast->next_number, is_certain},
+	*peek = (Peek){{memory, forecast->ahead.next_number, is_certain},
 				   {&peek->row, NULL, 1},
 				   forecast,
+				   &forecast->ahead,
 				   (int) Min(reach - ahead, MAX_KEYS_AHEAD),
 				   1};
 	return peek;
@@ -425,17 +319,9 @@ peek_at_next_row(Step *step)
 	if (step->has_more_rows)
 		forecast->peeked_through = peek->position;
 
-	if (peek->row.blocks == 0)
-	{
-		forecast->bytes -= peek->bytes;
+	if (!peek_join_list(peek))
 		return false;
-	}
 	step->spare = NULL;
-	forecast->next_number += peek->rows;
-	dclist_push_tail(&forecast->peeks, &peek->link);
-	dclist_push_tail(&forecast->unfinished, &peek->in_unfinished);
-	peek->group.on_done = note_finished;
-	measure(peek);
 	return true;
 }
 
@@ -446,7 +332,7 @@ peek_at_rows(Step *step)
 	Forecast *forecast = step->forecast;
 	int64	  rejected = 0;
 
-	free_finished_rows(forecast);
+	peeks_free_finished(&forecast->ahead);
 	while (may_peek(step))
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -461,7 +347,7 @@ peek_at_rows(Step *step)
 		}
 
 		probe_set_advance(forecast->work->probes, current_number(forecast));
-		free_finished_rows(forecast);
+		peeks_free_finished(&forecast->ahead);
 		charge_time(step);
 		if (!forecast->forecaster->is_set_up)
 			account_forgive(forecast->ledger.account);
@@ -479,7 +365,7 @@ remove_passed_peeks(Forecast *forecast, bool may_wait)
 {
 	Peek *peek;
 
-	while ((peek = oldest_peek(forecast)) != NULL &&
+	while ((peek = peeks_oldest(&forecast->ahead)) != NULL &&
 		   peek->position < forecast->position)
 	{
 		if (!probe_group_is_done(&peek->group))
@@ -494,7 +380,7 @@ remove_passed_peeks(Forecast *forecast, bool may_wait)
 			if (!probe_group_is_done(&peek->group))
 				break;
 		}
-		remove_peek(peek);
+		peek_remove(peek);
 	}
 	ledger_settle(&forecast->ledger, current_number(forecast));
 }
@@ -504,7 +390,7 @@ current_row_is_ready(Forecast *forecast)
 {
 	dlist_iter position;
 
-	dclist_foreach(position, &forecast->peeks)
+	dclist_foreach(position, &forecast->ahead.peeks)
 	{
 		const Peek *peek = dclist_container(Peek, link, position.cur);
 
@@ -555,7 +441,7 @@ take_step(void *argument)
 	if (was_burst || forecast->peeked_through < forecast->position)
 	{
 		if (was_burst)
-			forget_peeks(forecast);
+			peeks_forget(&forecast->ahead);
 		forecast->ops->seek(forecast);
 	}
 
@@ -601,7 +487,8 @@ needs_step(Forecast *forecast, bool has_moved)
 			   forecast->position + Max(forecast->burst_interval, 1) >
 				   forecast->peeked_through;
 	if (probe_set_is_idle(forecast->work->probes))
-		return has_moved && dclist_count(&forecast->peeks) <= BATCH_LAG_ROWS;
+		return has_moved &&
+			   dclist_count(&forecast->ahead.peeks) <= BATCH_LAG_ROWS;
 	return has_moved || !current_row_is_ready(forecast);
 }
 
@@ -609,7 +496,7 @@ needs_step(Forecast *forecast, bool has_moved)
 static bool
 is_within_peek(Forecast *forecast, int64 position)
 {
-	const Peek *peek = oldest_peek(forecast);
+	const Peek *peek = peeks_oldest(&forecast->ahead);
 
 	return peek && position <= peek->position &&
 		   position > peek->position - (peek->rows - 1);
@@ -619,7 +506,7 @@ static void
 restart(Forecast *forecast)
 {
 	end_work(forecast);
-	forget_peeks(forecast);
+	peeks_forget(&forecast->ahead);
 	forecast->position = forecast->peeked_through = NO_POSITION;
 	forecast->doubts_resolved = forecast->forecaster->doubts_resolved;
 }
@@ -659,13 +546,13 @@ forecast_keep_pace(Forecast *forecast, bool is_last_chance)
 	try_work_for_hint(take_step, give_up, &step, &forecaster->owner);
 	forecaster->account.own_reads += observed_reads() - reads_before;
 
-	if (forecast->is_too_coarse)
+	if (forecast->ahead.is_too_coarse)
 	{
 		forecast_stop(forecast);
-		forecast->is_too_coarse = true;
+		forecast->ahead.is_too_coarse = true;
 	}
 	else if (!pays(forecast) && forecast->ledger.pending == 0 &&
-			 dclist_count(&forecast->peeks) <= 1)
+			 dclist_count(&forecast->ahead.peeks) <= 1)
 		forecast_stop(forecast);
 }
 

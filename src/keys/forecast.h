@@ -9,6 +9,7 @@
 #include "utils/resowner.h"
 
 #include "keys/burst.h"
+#include "keys/peeks.h"
 
 /* The position of a source that has not started, or has ended. */
 #define NO_POSITION (-1)
@@ -35,24 +36,6 @@ typedef struct Doubt
 	bool (*is_resolved)(struct Doubt *self);
 	bool is_raised;
 } Doubt;
-
-/* One coming row, or several at consecutive positions. */
-typedef struct Peek
-{
-	ProbeRow   row;
-	ProbeGroup group;
-	Forecast  *forecast;
-	int		   most_rows;
-
-	/* The source sets these. */
-	int	  rows;		/* if more than one */
-	int64 position; /* of the last */
-
-	/* For forecast.c alone. */
-	dlist_node link;
-	dlist_node in_unfinished;
-	Size	   bytes;
-} Peek;
 
 /* Counted from the row that the statement is at, which is the first. */
 typedef struct Reach
@@ -98,25 +81,19 @@ struct Forecast
 	bool is_awake;
 
 	/* For forecast.c alone. */
-	dlist_node	in_awake;
-	dclist_head peeks;
-	dclist_head
-		   unfinished; /* and, in front, finished ones that have their memory */
-	Ledger ledger;
-	Burst *work; /* NULL while no probes are under way */
-	List  *targets;
-	Size   bytes;
-	int64  usual_bytes;	   /* of a finished peek */
-	int64  position;	   /* as of the last look */
-	int64  peeked_through; /* NO_POSITION if it has to seek */
-	int64  next_number;
-	int64  first_number; /* since it woke */
-	int64  fruitless_ns;
-	int	   fruitless_bursts;
-	int	   doubts_resolved;
-	bool   is_burst;
-	bool   is_trial;
-	bool   is_too_coarse;
+	dlist_node in_awake;
+	PeekList   ahead;
+	Ledger	   ledger;
+	Burst	  *work; /* NULL while no probes are under way */
+	List	  *targets;
+	int64	   position;	   /* as of the last look */
+	int64	   peeked_through; /* NO_POSITION if it has to seek */
+	int64	   first_number;   /* since it woke */
+	int64	   fruitless_ns;
+	int		   fruitless_bursts;
+	int		   doubts_resolved;
+	bool	   is_burst;
+	bool	   is_trial;
 };
 
 extern void forecaster_init(Forecaster *forecaster, MemoryContext memory,
@@ -135,12 +112,5 @@ extern void forecast_stop(Forecast *forecast);
 extern ProbeTarget *peek_target(Peek *peek, int number, const ProbeShape *shape,
 								Counters *counters);
 extern Burst	   *peek_burst(Peek *peek);
-extern bool			peek_may_grow(Peek *peek);
-
-static inline Peek *
-peek_of(const ProbeGroup *group)
-{
-	return (Peek *) group->row;
-}
 
 #endif
