@@ -54,18 +54,14 @@ seq_scan_block(const ScanState *scan, int64 page_number)
 			   InvalidBlockNumber;
 }
 
-/* Of a parallel scan, the pages that this process claimed last. */
-bool
-seq_scan_latest_chunk(const ScanState *scan, PageRange *chunk)
+/* Of a parallel scan, the pages that any process has claimed.  Of another, 0. */
+int64
+seq_scan_pages_claimed(const ScanState *scan)
 {
-	const ParallelBlockTableScanWorkerData *own =
-		heap_scan_of(scan)->rs_parallelworkerdata;
+	ParallelBlockTableScanDesc shared =
+		(ParallelBlockTableScanDesc) heap_scan_of(scan)->rs_base.rs_parallel;
 
-	if (heap_scan_of(scan)->rs_base.rs_parallel == NULL)
-		return false;
-	chunk->last = (int64) own->phsw_nallocated + own->phsw_chunk_remaining;
-	chunk->first = chunk->last - own->phsw_chunk_size + 1;
-	return true;
+	return shared ? (int64) pg_atomic_read_u64(&shared->phs_nallocated) : 0;
 }
 
 /* Has the page that it is on another visible row? */

@@ -9,18 +9,13 @@
 
 #include "compat.h"
 
-/* Pages are counted from where a sequential scan began, which may be anywhere. */
-typedef struct PageRange
-{
-	int64 first;
-	int64 last;
-} PageRange;
-
 extern const ItemPointerData *seq_scan_current_tid(const ScanState *scan);
+
+/* Pages are counted from where a sequential scan began, which may be anywhere. */
 extern int64 seq_scan_page_number(const ScanState *scan, BlockNumber block);
 extern BlockNumber seq_scan_block(const ScanState *scan, int64 page_number);
-extern bool seq_scan_latest_chunk(const ScanState *scan, PageRange *chunk);
-extern bool seq_scan_has_row_at_hand(const ScanState *scan);
+extern int64	   seq_scan_pages_claimed(const ScanState *scan);
+extern bool		   seq_scan_has_row_at_hand(const ScanState *scan);
 
 /* A bitmap's page.  A lossy one has no offsets. */
 typedef struct BitmapTids

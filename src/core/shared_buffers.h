@@ -118,6 +118,14 @@ shared_buffers_pin_loaded(Buffer buffer, Relation relation, BlockNumber block)
 	return true;
 }
 
+/* How many backends have it pinned.  A second pin of the same backend's adds none. */
+static inline int
+shared_buffers_pinners(Buffer buffer)
+{
+	return (int) BUF_STATE_GET_REFCOUNT(
+		buffer_state(GetBufferDescriptor(buffer - 1)));
+}
+
 /*
  * Pins a block without a lookup, leaving the traces that ReadBuffer() would.
  * ReadRecentBuffer() does not raise the usage count, so it serves only buffers

@@ -404,7 +404,8 @@ current_row_is_ready(Forecast *forecast)
 
 /*
  * Even when the row is ready, a step stops for an arrival of each kind, since
- * the statement may wait for long before the next step.
+ * the statement may wait for long before the next step.  For rows that are
+ * certain it takes all arrivals, which lead to the reads of the next join.
  */
 static void
 run_probes(Step *step)
@@ -419,7 +420,8 @@ run_probes(Step *step)
 			peek_at_rows(step);
 
 		if (!forecast->is_burst && current_row_is_ready(forecast) &&
-			(collected >= 2 || !probe_set_has_arrival(probes)))
+			((collected >= 2 && rows_ahead(forecast) > step->reach.certain) ||
+			 !probe_set_has_arrival(probes)))
 			break;
 		if (!probe_set_wait(probes) && !may_peek(step))
 			break;

@@ -6,8 +6,8 @@
  * shared buffers.  The scan's read stream has put them there; a read of ours would
  * upset the kernel's read-ahead, and bypass the scan's ring of buffers.
  *
- * The processes of a parallel scan claim chunks of pages.  We note this one's, and
- * skip the pages in between if we can be sure that they went to others.
+ * The processes of a parallel scan claim chunks of pages.  Of those that have been
+ * claimed, this one's are the pages that its read stream has pinned.
  */
 #include "postgres.h"
 
@@ -31,56 +31,10 @@ typedef struct SeqSource
 	int64		  page;
 	List		 *tuples;
 	int			  next_tuple;
+	bool		  may_go_to_other; /* process, which may come to it later */
 
 	int64 next; /* position */
-
-	/* Of a parallel scan: PageRanges, up to the chunk that it claimed last. */
-	List *own_pages;
-	int64 page_seen; /* that it was on when we last looked */
 } SeqSource;
-
-/* Beyond those that have been claimed, any page may become this process's. */
-static int64
-own_page_from(const SeqSource *seq, int64 page)
-{
-	foreach_ptr(PageRange, range, seq->own_pages)
-	{
-		if (range->last >= page)
-			return Max(page, range->first);
-	}
-	return page;
-}
-
-static void
-note_chunk(SeqSource *seq, int64 page, PageRange chunk)
-{
-	PageRange	 *last = seq->own_pages ? llast(seq->own_pages) : NULL;
-	MemoryContext caller;
-
-	/* It claims a page for each that it takes, so after a leap we may have missed some. */
-	if (last == NULL)
-		chunk.first = page;
-	else if (page - seq->page_seen > 1 &&
-			 own_page_from(seq, seq->page_seen + 1) != page)
-		chunk.first = last->last + 1;
-	seq->page_seen = page;
-
-	if (last == NULL || last->last < chunk.last)
-	{
-		caller = MemoryContextSwitchTo(GetMemoryChunkContext(seq));
-		seq->own_pages =
-			lappend(seq->own_pages,
-					memcpy(palloc_object(PageRange), &chunk, sizeof(chunk)));
-		MemoryContextSwitchTo(caller);
-	}
-
-	while (list_length(seq->own_pages) > 1 &&
-		   ((PageRange *) linitial(seq->own_pages))->last < page)
-	{
-		pfree(linitial(seq->own_pages));
-		seq->own_pages = list_delete_first(seq->own_pages);
-	}
-}
 
 static int64
 position(Forecast *self)
@@ -89,15 +43,12 @@ position(Forecast *self)
 	ScanState			  *scan = (ScanState *) seq->source.node;
 	const ItemPointerData *tid;
 	int64				   page;
-	PageRange			   chunk;
 
 	if (!source_has_row(&seq->source))
 		return NO_POSITION;
 
 	tid = seq_scan_current_tid(scan);
 	page = seq_scan_page_number(scan, ItemPointerGetBlockNumber(tid));
-	if (seq_scan_latest_chunk(scan, &chunk))
-		note_chunk(seq, page, chunk);
 	return page << OFFSET_BITS | ItemPointerGetOffsetNumber(tid);
 }
 
@@ -112,16 +63,22 @@ seek(Forecast *self)
 
 /* Nobody else reads a temporary table, and the kernel has its pages. */
 static Buffer
-pin_if_at_hand(Relation table, BlockNumber block)
+pin_if_at_hand(Relation table, BlockNumber block, bool *was_pinned)
 {
 	Buffer buffer;
+	int	   pinners;
 
+	*was_pinned = false;
 	if (RelationUsesLocalBuffers(table))
 		return reads_have_side_effects() ? InvalidBuffer :
 										   ReadBuffer(table, block);
+
 	buffer = shared_buffers_find(table, block);
-	return shared_buffers_pin_loaded(buffer, table, block) ? buffer :
-															 InvalidBuffer;
+	pinners = buffer == InvalidBuffer ? 0 : shared_buffers_pinners(buffer);
+	if (!shared_buffers_pin_loaded(buffer, table, block))
+		return InvalidBuffer;
+	*was_pinned = pinners > 0 && shared_buffers_pinners(buffer) <= pinners;
+	return buffer;
 }
 
 static bool
@@ -129,13 +86,26 @@ copy_page(SeqSource *seq, int64 page)
 {
 	ScanState	 *scan = (ScanState *) seq->source.node;
 	BlockNumber	  block = seq_scan_block(scan, page);
+	bool		  is_claimed = page < seq_scan_pages_claimed(scan);
+	bool		  is_ours = false;
 	Buffer		  buffer = BlockNumberIsValid(block) ?
-							   pin_if_at_hand(scan->ss_currentRelation, block) :
+							   pin_if_at_hand(scan->ss_currentRelation, block,
+											  &is_ours) :
 							   InvalidBuffer;
 	MemoryContext caller;
 
 	if (buffer == InvalidBuffer)
 		return false;
+
+	seq->page = page;
+	seq->next_tuple = 0;
+	seq->tuples = NIL;
+	seq->may_go_to_other = !is_claimed && scan->ps.plan->parallel_aware;
+	if (is_claimed && !is_ours)
+	{
+		ReleaseBuffer(buffer);
+		return true;
+	}
 
 	if (seq->memory == NULL)
 		seq->memory = AllocSetContextCreate(GetMemoryChunkContext(seq),
@@ -149,8 +119,6 @@ copy_page(SeqSource *seq, int64 page)
 									  scan->ps.state->es_snapshot);
 	UnlockReleaseBuffer(buffer);
 	MemoryContextSwitchTo(caller);
-	seq->page = page;
-	seq->next_tuple = 0;
 	return true;
 }
 
@@ -188,12 +156,12 @@ peek_at_row(Forecast *self, Peek *peek)
 			continue;
 		row = source_begin_row(&seq->source, peek, place);
 		row->tuple = heap_copytuple(tuple);
-		row->grace = seq->own_pages ? BATCH_LAG_ROWS : 0;
+		row->grace = seq->may_go_to_other ? BATCH_LAG_ROWS : 0;
 		source_pass_row(row);
 		return true;
 	}
 
-	seq->next = own_page_from(seq, page + 1) << OFFSET_BITS;
+	seq->next = (page + 1) << OFFSET_BITS;
 	peek->position = seq->next;
 	return true;
 }
@@ -203,10 +171,10 @@ forget_pages(Forecast *self)
 {
 	SeqSource *seq = (SeqSource *) self;
 
-	list_free_deep(seq->own_pages);
+
 	if (seq->memory)
 		MemoryContextDelete(seq->memory);
-	seq->own_pages = NIL;
+
 	seq->memory = NULL;
 	seq->page = -1;
 }
