@@ -35,7 +35,7 @@ ORDER BY o.amount DESC LIMIT $1', '{300}'),
 		ARRAY[ARRAY(SELECT random(1, 200000) FROM generate_series(1, 300))::text]),
 	('large documents', 'SELECT body FROM invoices ORDER BY customer_id LIMIT $1', '{400}'),
 	('a bulk insert', 'INSERT INTO orders (id, customer_id, amount, token)
-SELECT -n, random(1, 200000), random(1, 500000), gen_random_uuid()
+SELECT -n, 1 + abs(hashint4(n) % 200000), abs(hashint4(-n) % 500000), gen_random_uuid()
 FROM generate_series(1, $1) n', '{200}'),
 	('a function for each row', 'SELECT customer_name(customer_id) FROM orders WHERE id <= $1', '{300}');
 
