@@ -20,10 +20,11 @@ memory_limit(void)
 	return (Size) work_mem * 1024 / 2 + FREE_BLOCKS * 2 * BLCKSZ;
 }
 
+/* At first, a peek's memory is expected to double until it has a block of full size. */
 static inline int64
 usual_bytes(const PeekList *list)
 {
-	return list->usual_bytes ? list->usual_bytes : ALLOCSET_SMALL_MAXSIZE;
+	return list->usual_bytes ? list->usual_bytes : 2 * ALLOCSET_SMALL_MAXSIZE;
 }
 
 /* For another.  Half of the memory is for peeks that turn out larger than usual. */
