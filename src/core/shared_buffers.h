@@ -27,11 +27,26 @@
 	((buffer_state(GetBufferDescriptor((buffer) -1)) & BM_VALID) != 0 && \
 	 ReadRecentBuffer((relation)->rd_locator, MAIN_FORKNUM, block, buffer))
 
+/* It also counts as a use, which would make a hint's own pin look like the statement's. */
+static inline void
+take_back_use(Buffer buffer, uint64 state_before)
+{
+	BufferDesc *descriptor = GetBufferDescriptor(buffer - 1);
+	uint64		state = buffer_state(descriptor);
+
+	if (!(state & BM_LOCKED) &&
+		BUF_STATE_GET_USAGECOUNT(state) >
+			Max(BUF_STATE_GET_USAGECOUNT(state_before), 1))
+		pg_atomic_compare_exchange_u64(&descriptor->state, &state,
+									   state - BUF_USAGECOUNT_ONE);
+}
+
 #else
 
 #define buffer_state(descriptor) pg_atomic_read_u32(&(descriptor)->state)
 #define pin_recent_buffer(relation, block, buffer) \
 	ReadRecentBuffer((relation)->rd_locator, MAIN_FORKNUM, block, buffer)
+#define take_back_use(buffer, state_before) ((void) (state_before))
 
 #endif
 
@@ -112,8 +127,14 @@ shared_buffers_warm(Buffer buffer, OffsetNumber offset)
 static inline bool
 shared_buffers_pin_loaded(Buffer buffer, Relation relation, BlockNumber block)
 {
-	if (buffer == InvalidBuffer || !pin_recent_buffer(relation, block, buffer))
+	uint64 state;
+
+	if (buffer == InvalidBuffer)
 		return false;
+	state = buffer_state(GetBufferDescriptor(buffer - 1));
+	if (!pin_recent_buffer(relation, block, buffer))
+		return false;
+	take_back_use(buffer, state);
 	pgBufferUsage.shared_blks_hit--;
 	return true;
 }

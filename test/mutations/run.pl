@@ -68,6 +68,12 @@ for my $patch (@patches)
 	my $caught = $? != 0 && $output =~ /^(#\s+Failed test|\+).*\Q$header{Fails}\E/m;
 	run(@apply, '--reverse');
 
+	# Its test needs an extension that this server lacks.
+	if ($output =~ /^Result: NOTESTS/m)
+	{
+		printf "%-7s %s\n", 'skipped', basename($patch, '.patch');
+		next;
+	}
 	printf "%-7s %s\n", $caught ? 'caught' : 'MISSED', basename($patch, '.patch');
 	print $output unless $caught;
 	$missed++ unless $caught;

@@ -100,7 +100,7 @@ $session->query(q{
 {
 	my $settings = 'SET enable_mergejoin = on; SET enable_nestloop = off; SET enable_sort = off';
 	my $query = 'SELECT count(pad), sum((SELECT weight FROM weights w WHERE w.label = l.label))
-		FROM repeats r LEFT JOIN labels l USING (k)';
+		FROM repeats r LEFT JOIN labels l ON l.k = r.k AND length(l.pad) + r.k > 0';
 
 	like(outcome('forced', "$settings; EXPLAIN $query"), qr/Merge Left Join.*Index ?Only ?Scan[^\n]* on labels/s,
 		'the inner side of the merge join is index-only');

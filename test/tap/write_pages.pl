@@ -5,7 +5,7 @@ use warnings FATAL => 'all';
 use PrefetchScan::Test;
 use Test::More;
 
-my $node = start_node('main');
+my $node = start_node('main', 'shared_buffers = 128MB');
 my $session = PrefetchScan::Session->new($node);
 
 # Sparse leaves let small tables have hundreds of them.

@@ -403,10 +403,15 @@ sub predicate_locks_sql
 	my ($case) = @_;
 	my $kinds = $case->{writes} ? "'r', 't'" : "'r', 't', 'i'";
 
-	return "SELECT relname, locktype, count(*), sum(hash_record((page, tuple))) "
-	  . "FROM pg_locks JOIN pg_class c ON c.oid = relation "
+	# From 19, stock's run may mark a page all-visible.  An index-only scan then locks
+	# the page instead of a row, so there only the pages of a table's locks count.
+	return "SELECT relname, locktype, count(*), sum(hash_record((page, tuple))) FROM ("
+	  . "SELECT DISTINCT relname, page, CASE WHEN by_page THEN 'page' ELSE locktype END AS locktype, "
+	  . "CASE WHEN NOT by_page THEN tuple END AS tuple "
+	  . "FROM pg_locks JOIN pg_class c ON c.oid = relation, "
+	  . "LATERAL (SELECT locktype = 'tuple' AND current_setting('server_version_num')::int >= 190000 AS by_page) v "
 	  . "WHERE mode = 'SIReadLock' AND relkind IN ($kinds) AND virtualtransaction = "
-	  . "(SELECT virtualxid FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'virtualxid') "
+	  . "(SELECT virtualxid FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'virtualxid')) locks "
 	  . "GROUP BY 1, 2 ORDER BY 1, 2";
 }
 
